@@ -1,0 +1,1 @@
+"""Running evaluators, reading their output, and deciding what the numbers mean."""

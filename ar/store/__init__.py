@@ -1,0 +1,1 @@
+"""The ledger, bulky output and the experiment folder: everything ar keeps on disk."""

@@ -1,0 +1,1 @@
+"""What to try next. Values and a seeded `Random` go in, values come out."""
