@@ -1,0 +1,97 @@
+"""The paired rule: a sequential test on fresh incumbent and candidate runs, so that drift cancels."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean, median
+
+from ar.measure.noise import differences, spread
+from ar.measure.trials import Ruling, Standing, Trial
+from ar.records import Outcome, Policy, Rule
+
+CLIP = 2.0  # the most that one pair counts for, in spreads, so that a spike decides nothing
+SLOPE = 0.62  # of the pace that reaches the keep line at the last pair; a slower candidate is dropped
+SLACK = 1.0  # how far behind that pace a candidate may fall
+PARDON = 2.5  # extra slack once a loss turns out to have been a spike
+
+
+def paired(
+    trial: Trial,
+    standing: Standing,
+    policy: Policy,
+    *,
+    ties_win: bool = False,
+    earlier: Sequence[tuple[float, float]] = (),
+) -> Ruling:
+    """Run pairs until the evidence crosses the keep line, falls behind, or `max_pairs` is reached.
+
+    `earlier` pairs are known values of the two sides: they tell of the noise, and are not evidence.
+    """
+    scale = standing.scale
+    margin = 0.0 if ties_win else scale.margin(policy.min_effect, standing.value)
+    limit = max(policy.max_pairs, policy.min_pairs, 1)
+    pace = policy.strictness / math.sqrt(limit)
+    clip = max(CLIP, 1.25 * pace)  # or a low `max_pairs` would put the keep line out of reach
+    olds, news = [old for old, _ in earlier], [new for _, new in earlier]
+    gains: list[float] = []
+    slack, outcome, tied = SLACK, Outcome.INCONCLUSIVE, False
+
+    for n in range(1, limit + 1):
+        old, new = trial.pair()
+        olds.append(old)
+        news.append(new)
+        gains.append(scale.gain(old, new))
+        fresh = (*differences(scale, olds), *differences(scale, news))
+        s = spread((*standing.differences, *fresh))
+        scores = [_score(gain - margin, s, clip) for gain in gains]
+        evidence = sum(scores)
+        if n >= policy.min_pairs and evidence >= policy.strictness * math.sqrt(n) and evidence > 0:
+            outcome = Outcome.ACCEPTED
+            break
+        if ties_win and n == limit and evidence >= 0 and sum(gains) >= 0:
+            # No allowance for loss: any allowance would be spent again by each simplification.
+            outcome, tied = Outcome.ACCEPTED, True
+            break
+        floor = -math.sqrt(n) if ties_win else SLOPE * pace * n
+        if evidence >= floor - slack:
+            continue
+        maybe_spike = s > 0 and scores[-1] == -clip and slack == SLACK and n < limit
+        if maybe_spike and scale.gain(old, trial.candidate()) > margin:
+            slack += PARDON
+            continue
+        if n < limit or evidence <= 0:
+            outcome = Outcome.REJECTED
+        break
+
+    gain = _typical(gains, clip * s)
+    pairs = f"{len(gains)} pair{'s' if len(gains) > 1 else ''} of runs"
+    noise = standing.percent(s / math.sqrt(2))
+    verdict = _verdict(outcome, gain, margin, tied, policy)
+    return Ruling(
+        outcome,
+        f"{standing.change(gain)} over {pairs} (noise {noise} a run): {verdict}.",
+        Rule.PAIRED,
+        value=median(news[len(earlier) :]),
+        gain=gain,
+        differences=fresh if standing.differences or any(fresh) else (),
+        incumbent=median(olds[len(earlier) :]),
+    )
+
+
+def _score(gain: float, s: float, clip: float) -> float:
+    if s == 0:
+        return math.copysign(clip, gain) if gain else 0.0
+    return max(-clip, min(clip, gain / s))
+
+
+def _typical(gains: Sequence[float], reach: float) -> float:
+    """The mean, with spikes pulled in to within `reach` of the median."""
+    centre = median(gains)
+    return fmean(max(centre - reach, min(centre + reach, gain)) for gain in gains)
+
+
+def _verdict(outcome: Outcome, gain: float, margin: float, tied: bool, policy: Policy) -> str:
+    if outcome == Outcome.ACCEPTED:
+        return "simpler, and no worse" if tied else "more than noise explains"
+    if 0 < gain <= margin:
+        return f"under the minimum effect of {policy.min_effect:g}%"
+    return "too little to tell from noise" if gain > 0 else "no gain"

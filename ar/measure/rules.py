@@ -1,0 +1,151 @@
+"""Keep or revert. Every rule is a function of the values its trial returns, so stored runs replay it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean, median, stdev
+
+from ar.errors import ArError
+from ar.measure.noise import Scale, differences, run_noise, spread
+from ar.measure.paired import paired
+from ar.measure.trials import Ruling, Standing, Trial
+from ar.records import Constraint, Outcome, Policy, Rule
+
+__all__ = ["Ruling", "Standing", "Trial", "choose_rule", "constraint_holds", "decide"]
+
+GREEDY_LEAD = 0.5  # spreads by which a single run must win
+GREEDY_PATIENCE = 6  # losses in a row that cast doubt on the stored value
+
+MAD_SAMPLES = (3, 9)
+MAD_CONFIDENCE = 2.0
+MAD_PER_SIGMA = 0.6745
+
+PAIRED_RUNS = 5.5  # per attempt; these four come from benchmarks/decisions.py
+GREEDY_RUNS = 1.2
+CROSSOVER = 1.5  # greedy gains more once it affords this many times the attempts
+ENOUGH_ATTEMPTS = 100  # beyond this, good ideas are scarcer than runs
+
+CONSTRAINT_SIGMAS = 2.5
+
+
+def decide(trial: Trial, standing: Standing, policy: Policy, *, simpler: bool = False) -> Ruling:
+    """Measure a candidate as often as the policy's rule needs, and rule on it."""
+    ties_win = simpler and policy.simplicity
+    if policy.rule == Rule.GREEDY and not ties_win:
+        return _greedy(trial, standing, policy)
+    if policy.rule == Rule.MAD and not ties_win:
+        return _mad(trial, standing, policy)
+    # Neither of those can show that a simpler candidate is no worse, so it always comes this way.
+    if policy.rule != Rule.PAIRED and not standing.differences:
+        return _exact(trial, standing, policy, ties_win)
+    return paired(trial, standing, policy, ties_win=ties_win)
+
+
+def _exact(trial: Trial, standing: Standing, policy: Policy, ties_win: bool) -> Ruling:
+    scale, stored = standing.scale, standing.value
+    value = trial.candidate()
+    gain = scale.gain(stored, value)
+    # Whole units give the true percentage even where a value has crossed zero.
+    plain = replace(standing, scale=Scale(scale.direction, relative=False))
+    change = f"{plain.change(plain.scale.gain(stored, value))} ({value:.10g} against {stored:.10g})"
+    if not (gain >= 0 if ties_win else _clears(gain, standing, policy)):
+        why = f"under the minimum effect of {policy.min_effect:g}%" if gain > 0 else "no gain"
+        return Ruling(Outcome.REJECTED, f"{change}: {why}.", Rule.EXACT, value, gain)
+    old, new = trial.pair()
+    if scale.gain(stored, old) or scale.gain(value, new):
+        return paired(trial, standing, policy, ties_win=ties_win, earlier=[(stored, value), (old, new)])
+    why = "a second run of both agreed" if gain else "simpler, and no worse"
+    return Ruling(Outcome.ACCEPTED, f"{change}: {why}.", Rule.EXACT, value, gain, incumbent=old)
+
+
+def _greedy(trial: Trial, standing: Standing, policy: Policy) -> Ruling:
+    scale, stored = standing.scale, standing.value
+    fresh = trial.incumbent() if standing.losses >= GREEDY_PATIENCE else None
+    value = trial.candidate()
+    gain = scale.gain(stored if fresh is None else fresh, value)
+    kept = _clears(gain - GREEDY_LEAD * spread(standing.differences), standing, policy)
+    return Ruling(
+        Outcome.ACCEPTED if kept else Outcome.REJECTED,
+        f"{standing.change(gain)} in one run: {'kept until the audit' if kept else 'no clear gain'}.",
+        Rule.GREEDY,
+        value,
+        gain,
+        provisional=kept,
+        incumbent=fresh,
+    )
+
+
+def _mad(trial: Trial, standing: Standing, policy: Policy) -> Ruling:
+    """The median of 3 to 9 runs against the stored value. Nothing here corrects for drift."""
+    scale = standing.scale
+    margin = scale.margin(policy.min_effect, standing.value)
+    fewest, most = MAD_SAMPLES
+    values = [trial.candidate() for _ in range(fewest)]
+    while True:
+        value = median(values)
+        gain = scale.gain(standing.value, value)
+        own = median(abs(scale.gain(value, each)) for each in values)
+        mad = max(own, MAD_PER_SIGMA * run_noise(standing.differences))
+        if gain > 0 and gain - margin >= MAD_CONFIDENCE * mad:
+            outcome, why = Outcome.ACCEPTED, "a gain of at least twice the MAD"
+        elif gain - margin <= -MAD_CONFIDENCE * mad:
+            outcome = Outcome.REJECTED
+            why = f"under the minimum effect of {policy.min_effect:g}%" if gain > 0 else "no gain"
+        elif len(values) == most:
+            outcome, why = Outcome.INCONCLUSIVE, "too little to tell from noise"
+        else:
+            values.append(trial.candidate())
+            continue
+        figures = f"at the median of {len(values)} runs (MAD {standing.percent(mad)})"
+        fresh = tuple(differences(scale, values))
+        return Ruling(
+            outcome,
+            f"{standing.change(gain)} {figures}: {why}.",
+            Rule.MAD,
+            value,
+            gain,
+            differences=fresh if standing.differences or any(fresh) else (),
+        )
+
+
+def _clears(gain: float, standing: Standing, policy: Policy) -> bool:
+    margin = standing.scale.margin(policy.min_effect, standing.value)
+    return gain > 0 and (gain >= margin or math.isclose(gain, margin))
+
+
+def choose_rule(
+    differences: Sequence[float], evaluator_seconds: float, proposer_seconds: float, budget_seconds: float
+) -> tuple[Rule, str]:
+    """What `auto` resolves to, and why. `budget_seconds` is the length of the whole loop."""
+    if not any(differences):
+        return Rule.EXACT, "Every run gave the same value, so one run decides a loss and a win is checked."
+    careful = proposer_seconds + PAIRED_RUNS * evaluator_seconds
+    quick = proposer_seconds + GREEDY_RUNS * evaluator_seconds
+    costs = f"a run takes {evaluator_seconds:.3g} s and a proposal {proposer_seconds:.3g} s"
+    if careful <= CROSSOVER * quick or careful * ENOUGH_ATTEMPTS <= budget_seconds:
+        return Rule.PAIRED, f"The metric is noisy and {costs}, so there is time to test in pairs."
+    return Rule.GREEDY, (
+        f"The metric is noisy and {costs}: greedy tries {careful / quick:.1f} times as many ideas as "
+        "paired runs would, and its keeps are provisional until the audit."
+    )
+
+
+def constraint_holds(constraint: Constraint, values: Sequence[float], sigma: float) -> bool | None:
+    """Whether the metric's mean is clearly within the bound, clearly outside it, or (None) too near to say.
+
+    A caller that runs out of samples must count None as a failure.
+    """
+    if constraint.operator not in ("<=", ">=", "<", ">"):
+        raise ArError(f"Unknown comparison {constraint.operator!r} in a constraint. Use <=, >=, < or >.")
+    if not values:
+        return None
+    if not all(map(math.isfinite, values)):
+        return False
+    side = -1 if constraint.operator.startswith("<") else 1
+    rooms = [side * (value - constraint.bound) for value in values]
+    # The candidate may be noisier than the code that `sigma` was measured on.
+    sigma = max(sigma, stdev(values) if len(values) > 1 else 0.0)
+    if sigma == 0:
+        return rooms[0] > 0 or (rooms[0] == 0 and constraint.operator.endswith("="))
+    room = fmean(rooms)
+    return room > 0 if abs(room) >= CONSTRAINT_SIGMAS * sigma / math.sqrt(len(values)) else None
