@@ -1,5 +1,9 @@
-"""What the ledger holds."""
+"""What the ledger holds: the values that records are made of, then one class for each kind of record.
 
+A class's name and fields are the stored format. Add fields with defaults; never rename or remove one.
+"""
+
+from dataclasses import dataclass, field
 from enum import Enum
 
 
@@ -32,4 +36,289 @@ class Rule(Word):
     MAD = "mad"
 
 
+class State(Word):
+    READY = "ready"
+    RUNNING = "running"
+    WAITING = "waiting"
+    PAUSED = "paused"
+    DONE = "done"
+    DIED = "died"
+
+
+class Role(Word):
+    CHECKS = "checks"
+    INCUMBENT = "incumbent"
+    CANDIDATE = "candidate"
+
+
+class Purpose(Word):
+    CALIBRATION = "calibration"
+    TRIAL = "trial"
+
+
+class TaskKind(Word):
+    PROPOSE = "propose"
+
+
 KnobValue = bool | int | float | str
+
+
+@dataclass(frozen=True)
+class Objective:
+    metric: str
+    direction: Direction
+
+
+@dataclass(frozen=True)
+class Constraint:
+    metric: str
+    operator: str
+    bound: float
+
+    def __str__(self) -> str:
+        return f"{self.metric}{self.operator}{self.bound!r}".removesuffix(".0")
+
+
+@dataclass(frozen=True)
+class Policy:
+    """How measurements become a verdict."""
+
+    rule: Rule = Rule.AUTO
+    min_effect: float = 0.0
+    """The gain that a change must exceed, in percent of the incumbent."""
+    min_pairs: int = 3
+    max_pairs: int = 12
+    strictness: float = 2.8
+    simplicity: bool = False
+    """Keep a change that removes code and is shown to be no worse."""
+
+
+@dataclass(frozen=True)
+class FrozenFile:
+    path: str
+    """From the top of the repository."""
+    blob: str
+    executable: bool = False
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """Everything that gives a value its meaning. A change to any of it opens a new epoch."""
+
+    evaluate_cmd: str
+    objective: Objective
+    metric_grep: str = ""
+    checks_cmd: str = ""
+    prepare_cmd: str = ""
+    secondary: tuple[Objective, ...] = ()
+    constraints: tuple[Constraint, ...] = ()
+    files: tuple[FrozenFile, ...] = ()
+    copy: tuple[str, ...] = ()
+    link: tuple[str, ...] = ()
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """The names that every run must print, the primary one first."""
+        named = [objective.metric for objective in (self.objective, *self.secondary)]
+        return tuple(dict.fromkeys(named + [constraint.metric for constraint in self.constraints]))
+
+
+@dataclass(frozen=True)
+class Version:
+    """A measured state of the code."""
+
+    attempt: int
+    commit: str
+    value: float
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a proposer says about its change."""
+
+    description: str
+    hypothesis: str = ""
+    predict: float | None = None
+    """The expected gain in percent; an improvement is positive."""
+    category: str = ""
+    reflection: str = ""
+    """About the attempt before this one."""
+    cost_usd: float | None = None
+    """None when the price is unknown."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """One execution of the evaluator or the checks."""
+
+    role: Role
+    commit: str
+    seconds: float
+    output: str
+    """The blob that holds the start and the end of what it printed."""
+    values: dict[str, float] = field(default_factory=dict)
+    unit: str = ""
+    error: str = ""
+    timed_out: bool = False
+
+
+@dataclass(frozen=True)
+class LoopOptions:
+    """Who proposes, and when a loop stops."""
+
+    proposer: str = ""
+    """claude, api, command or tuner. Empty: the bridge if there is one, else the tuner if there are knobs."""
+    model_cmd: str = ""
+    max_iterations: int = 100
+    max_hours: float = 8.0
+    max_usd: float = 25.0
+    patience: int = 40
+    """Pause after this many attempts without a keep; 0 never does."""
+    proposer_minutes: float = 20.0
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Record:
+    """A ledger entry's content. The subclass's name is the entry's kind."""
+
+
+@dataclass(frozen=True)
+class Created(Record):
+    uid: str
+    subdir: str
+    """Where setup ran, from the top of the repository."""
+    head: str
+    baseline: str
+    """HEAD plus the uncommitted work of that moment."""
+    user_scope: bool = False
+
+
+@dataclass(frozen=True)
+class Settings(Record):
+    """The user's two files, so that they can be restored after `git clean`."""
+
+    config: str
+    program: str
+
+
+@dataclass(frozen=True)
+class Epoch(Record):
+    number: int
+    protocol: Protocol
+    baseline: Version
+    start: Version
+    """The champion when the epoch opened."""
+    samples: tuple[dict[str, float], ...]
+    seconds: float
+    relative: bool
+    """Whether gains are ratios rather than differences."""
+    unit: str
+    search_path: str
+    """The user's PATH, so that a loop started from elsewhere finds the same interpreter."""
+
+
+@dataclass(frozen=True)
+class Noise(Record):
+    """Differences between runs of the same code. An epoch without such a record is exact."""
+
+    epoch: int
+    differences: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Leased(Record):
+    """A task was handed to a worker. It stays open until a record names it in `task`."""
+
+    worker: str
+    kind: TaskKind
+    epoch: int
+    parent: Version
+    champion: int
+    """The attempt that was champion at the time."""
+
+
+@dataclass(frozen=True)
+class Abandoned(Record):
+    task: str
+    reason: str
+    patch: str = ""
+
+
+@dataclass(frozen=True)
+class Candidate(Record):
+    attempt: int
+    task: str
+    worker: str
+    parent: Version
+    commit: str
+    answer: Answer
+    patch: str
+    paths: tuple[str, ...]
+    added: int
+    removed: int
+    seconds: float
+    """How long the proposer took."""
+    knobs: dict[str, KnobValue] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Evaluation(Record):
+    """One run, or two that share a seed."""
+
+    attempt: int
+    epoch: int
+    purpose: Purpose
+    seed: int
+    runs: tuple[Run, ...]
+
+
+@dataclass(frozen=True)
+class Decision(Record):
+    attempt: int
+    epoch: int
+    outcome: Outcome
+    reason: str
+    commit: str
+    """What was judged: the candidate, merged onto the champion if that had moved on."""
+    against: int
+    tree: str = ""
+    """Set when the verdict is about the code itself, so that the same code is not measured again."""
+    value: float | None = None
+    values: dict[str, float] = field(default_factory=dict)
+    gain_percent: float | None = None
+    rule: Rule | None = None
+    adopted: bool = False
+    promoted: bool = False
+    provisional: bool = False
+    incumbent: float | None = None
+    """A fresh value for the attempt named in `against`, if it was measured again."""
+    output: str = ""
+
+
+@dataclass(frozen=True)
+class Spent(Record):
+    """One payment, with running totals so that nobody has to add them up."""
+
+    purpose: str
+    usd: float | None
+    total_usd: float
+    total_unpriced: int
+
+
+@dataclass(frozen=True)
+class LoopStarted(Record):
+    options: LoopOptions
+    pid: int
+
+
+@dataclass(frozen=True)
+class LoopWaiting(Record):
+    reason: str
+    until: float
+
+
+@dataclass(frozen=True)
+class LoopStopped(Record):
+    state: State
+    reason: str
