@@ -9,8 +9,8 @@ from ar.measure.trials import Ruling, Standing, Trial
 from ar.records import Outcome, Policy, Rule
 
 CLIP = 2.0  # the most that one pair counts for, in spreads, so that a spike decides nothing
-SLOPE = 0.62  # of the pace that reaches the keep line at the last pair; a slower candidate is dropped
-SLACK = 1.0  # how far behind that pace a candidate may fall
+SLOPE = 0.9  # of the pace that reaches the keep line at the last pair; a slower candidate is dropped
+SLACK = 1.3  # how far behind that pace a candidate may fall
 PARDON = 2.5  # extra slack once a loss turns out to have been a spike
 
 
@@ -51,7 +51,7 @@ def paired(
             # No allowance for loss: any allowance would be spent again by each simplification.
             outcome, tied = Outcome.ACCEPTED, True
             break
-        floor = -math.sqrt(n) if ties_win else SLOPE * pace * n
+        floor = -math.sqrt(n) / 2 if ties_win else SLOPE * pace * n
         if evidence >= floor - slack:
             continue
         maybe_spike = s > 0 and scores[-1] == -clip and slack == SLACK and n < limit

@@ -13,17 +13,20 @@ from ar.records import Constraint, Outcome, Policy, Rule
 
 __all__ = ["Ruling", "Standing", "Trial", "choose_rule", "constraint_holds", "decide"]
 
-GREEDY_LEAD = 0.5  # spreads by which a single run must win
-GREEDY_PATIENCE = 6  # losses in a row that cast doubt on the stored value
+GREEDY_PATIENCE = 10  # losses in a row that cast doubt on the stored value
+GREEDY_DRIFT = 1.5  # spreads by which a fresh run must be worse to show that the machine has changed
 
 MAD_SAMPLES = (3, 9)
 MAD_CONFIDENCE = 2.0
 MAD_PER_SIGMA = 0.6745
 
-PAIRED_RUNS = 5.5  # per attempt; these four come from benchmarks/decisions.py
-GREEDY_RUNS = 1.2
-CROSSOVER = 1.5  # greedy gains more once it affords this many times the attempts
-ENOUGH_ATTEMPTS = 100  # beyond this, good ideas are scarcer than runs
+# From the tables of benchmarks/decisions.py.
+PAIRED_RUNS = 4.7  # per attempt
+GREEDY_RUNS = 1.05
+CROSSOVER = 1.5  # with this many times the attempts, greedy gains more even under drift
+NOISE_PENALTY = 25  # noisier runs mislead greedy more: it needs 1 + this × the noise times the attempts
+
+ENOUGH_ATTEMPTS = 100  # a judgement: in a loop this long, good ideas are scarcer than runs
 
 CONSTRAINT_SIGMAS = 2.5
 
@@ -49,8 +52,7 @@ def _exact(trial: Trial, standing: Standing, policy: Policy, ties_win: bool) -> 
     plain = replace(standing, scale=Scale(scale.direction, relative=False))
     change = f"{plain.change(plain.scale.gain(stored, value))} ({value:.10g} against {stored:.10g})"
     if not (gain >= 0 if ties_win else _clears(gain, standing, policy)):
-        why = f"under the minimum effect of {policy.min_effect:g}%" if gain > 0 else "no gain"
-        return Ruling(Outcome.REJECTED, f"{change}: {why}.", Rule.EXACT, value, gain)
+        return Ruling(Outcome.REJECTED, f"{change}: {_shortfall(gain, policy)}.", Rule.EXACT, value, gain)
     old, new = trial.pair()
     if scale.gain(stored, old) or scale.gain(value, new):
         return paired(trial, standing, policy, ties_win=ties_win, earlier=[(stored, value), (old, new)])
@@ -59,19 +61,33 @@ def _exact(trial: Trial, standing: Standing, policy: Policy, ties_win: bool) -> 
 
 
 def _greedy(trial: Trial, standing: Standing, policy: Policy) -> Ruling:
+    """One run against the stored value.
+
+    That value won its place partly by luck, which is hurdle enough: asking for a further lead, or for a
+    second run, costs more in missed wins than it saves in bad keeps.
+    """
     scale, stored = standing.scale, standing.value
-    fresh = trial.incumbent() if standing.losses >= GREEDY_PATIENCE else None
     value = trial.candidate()
-    gain = scale.gain(stored if fresh is None else fresh, value)
-    kept = _clears(gain - GREEDY_LEAD * spread(standing.differences), standing, policy)
+    refreshed, fresh = None, 0.0
+    if standing.losses >= GREEDY_PATIENCE and scale.gain(stored, value) <= 0:
+        again = trial.incumbent()
+        fresh = scale.gain(stored, again)
+        # A slightly worse run is more likely noise than drift, so it only lowers the hurdle halfway.
+        mild = -GREEDY_DRIFT * spread(standing.differences) <= fresh < 0
+        stored = refreshed = (stored + again) / 2 if mild else again
+    gain = scale.gain(stored, value)
+    kept = _clears(gain, standing, policy)
+    why = "kept provisionally, until the audit" if kept else _shortfall(gain, policy)
     return Ruling(
         Outcome.ACCEPTED if kept else Outcome.REJECTED,
-        f"{standing.change(gain)} in one run: {'kept until the audit' if kept else 'no clear gain'}.",
+        f"{standing.change(gain)} in one run ({value:.6g} against {stored:.6g}): {why}.",
         Rule.GREEDY,
         value,
         gain,
+        # Runs this far apart overstate the noise of a pair, but they do show that the metric isn't exact.
+        differences=(fresh,) if fresh and not standing.differences else (),
         provisional=kept,
-        incumbent=fresh,
+        incumbent=refreshed,
     )
 
 
@@ -89,8 +105,7 @@ def _mad(trial: Trial, standing: Standing, policy: Policy) -> Ruling:
         if gain > 0 and gain - margin >= MAD_CONFIDENCE * mad:
             outcome, why = Outcome.ACCEPTED, "a gain of at least twice the MAD"
         elif gain - margin <= -MAD_CONFIDENCE * mad:
-            outcome = Outcome.REJECTED
-            why = f"under the minimum effect of {policy.min_effect:g}%" if gain > 0 else "no gain"
+            outcome, why = Outcome.REJECTED, _shortfall(gain, policy)
         elif len(values) == most:
             outcome, why = Outcome.INCONCLUSIVE, "too little to tell from noise"
         else:
@@ -113,10 +128,22 @@ def _clears(gain: float, standing: Standing, policy: Policy) -> bool:
     return gain > 0 and (gain >= margin or math.isclose(gain, margin))
 
 
+def _shortfall(gain: float, policy: Policy) -> str:
+    return f"under the minimum effect of {policy.min_effect:g}%" if gain > 0 else "no gain"
+
+
 def choose_rule(
-    differences: Sequence[float], evaluator_seconds: float, proposer_seconds: float, budget_seconds: float
+    differences: Sequence[float],
+    evaluator_seconds: float,
+    proposer_seconds: float,
+    budget_seconds: float,
+    *,
+    relative: bool = True,
 ) -> tuple[Rule, str]:
-    """What `auto` resolves to, and why. `budget_seconds` is the length of the whole loop."""
+    """What `auto` resolves to, and why.
+
+    `budget_seconds` is the length of the whole loop, and `relative` is that of the differences' scale.
+    """
     if not any(differences):
         return Rule.EXACT, "Every run gave the same value, so one run decides a loss and a win is checked."
     careful = proposer_seconds + PAIRED_RUNS * evaluator_seconds
@@ -124,6 +151,11 @@ def choose_rule(
     costs = f"a run takes {evaluator_seconds:.3g} s and a proposal {proposer_seconds:.3g} s"
     if careful <= CROSSOVER * quick or careful * ENOUGH_ATTEMPTS <= budget_seconds:
         return Rule.PAIRED, f"The metric is noisy and {costs}, so there is time to test in pairs."
+    if not relative:
+        return Rule.PAIRED, "The metric is noisy and not always positive, so one run may not be a safe guide."
+    noise = run_noise(differences)
+    if careful <= (1 + NOISE_PENALTY * noise) * quick:
+        return Rule.PAIRED, f"Runs vary by {noise:.1%}, too much for one run to decide, though {costs}."
     return Rule.GREEDY, (
         f"The metric is noisy and {costs}: greedy tries {careful / quick:.1f} times as many ideas as "
         "paired runs would, and its keeps are provisional until the audit."
