@@ -61,7 +61,8 @@ def _step(olds: Sequence[float], news: Sequence[float]) -> float:
     values = sorted({*olds, *news})
     if all(float(value).is_integer() for value in values):
         return math.gcd(*(int(high - low) for low, high in pairwise(values)))
-    if len(set(olds)) < len(olds) or len(set(news)) < len(news):
+    moves = {new - old for old, new in zip(olds, news, strict=True)}
+    if len(values) < 2 * len(olds) or len(moves) < len(olds):  # continuous values never repeat
         return min(high - low for low, high in pairwise(values))
     return 0.0
 

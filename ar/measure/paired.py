@@ -42,12 +42,12 @@ def paired(
         gains.append(scale.gain(old, new))
         fresh = (*differences(scale, olds), *differences(scale, news))
         s = spread((*standing.differences, *fresh))
-        scores = [_score(gain - margin, s, clip) for gain in gains]
-        evidence = sum(scores)
-        if n >= policy.min_pairs and evidence >= policy.strictness * math.sqrt(n) and evidence > 0:
+        scores = [_score(each - margin, s, clip) for each in gains]
+        evidence, gain = sum(scores), _typical(gains, clip * s)
+        if n >= policy.min_pairs and evidence >= policy.strictness * math.sqrt(n) and gain > 0:
             outcome = Outcome.ACCEPTED
             break
-        if ties_win and n == limit and evidence >= 0 and sum(gains) >= 0:
+        if ties_win and n == limit and evidence >= 0 and gain >= 0:
             # No allowance for loss: any allowance would be spent again by each simplification.
             outcome, tied = Outcome.ACCEPTED, True
             break
@@ -62,7 +62,6 @@ def paired(
             outcome = Outcome.REJECTED
         break
 
-    gain = _typical(gains, clip * s)
     pairs = f"{len(gains)} pair{'s' if len(gains) > 1 else ''} of runs"
     noise = standing.percent(s / math.sqrt(2))
     verdict = _verdict(outcome, gain, margin, tied, policy)
