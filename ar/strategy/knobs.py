@@ -129,7 +129,7 @@ def _find(text: str, knob: Knob) -> re.Match[str] | None:
         rf"\#[ \t]*define[ \t]+{name}[ \t]+\(?",
         rf"""(?:"{name}"|'{name}')[ \t]*(?::\s*|=[ \t]*)""",
         # An optional type follows the name: `N: int =`, Go's `N int =`, C's `N[] =`.
-        rf"(?<![\w-]){name}(?:[ \t]*:[ \t]*[A-Za-z_&](?:[\w.&|<> ]|\[[^=\r\n]*\])*?"
+        rf"(?<![\w-]){name}(?:[ \t]*:[ \t]*[A-Za-z_&][\w.&|<> ]*(?:\[[^=\r\n]*\][\w| ]*)?"
         r"|[ \t]+(?:u?int\d*|float\d+|bool|string)|\[\d*\])?[ \t]*:?=[ \t]*",
         # A bare key starts a line or a flow entry, which rules out `big ? N : 1`.
         rf"(?:^\ufeff?|[{{,])[ \t]*(?:-[ \t]+)?{name}[ \t]*:[ \t]*(?![^\r\n#=,]*=)",

@@ -78,9 +78,9 @@ def replay(
 ) -> tuple[Climb | None, list[Sample]]:
     """The climb in progress (None if a restart is due) and the best sample of each climb so far.
 
-    After a stall, two restarts alternate with one more spell at home, the best climb so far.
+    After a stall, restarts alternate with further spells at home, the best climb so far.
     """
-    patience = _patience(space) * (3 if noise else 1)
+    patience = _patience(space) * (3 if noise else 1.5)
     home = Climb(samples[0], [samples[0]])
     climb: Climb | None = home
     mark, restarts, peaks = home.best, 0, []
@@ -100,7 +100,7 @@ def replay(
         if escape and climb.idle >= (_patience(space) / 2 if climb.away else patience):
             if climb.away:
                 peaks.append(climb.best)
-            restarts = (restarts + 1) % 3
+            restarts = (restarts + 1) % 2
             climb, mark, home.idle = (None if restarts else home), home.best, 0
     return climb, [*peaks, home.best]
 

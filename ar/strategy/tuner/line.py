@@ -64,11 +64,18 @@ def _inside(left: float, left_loss: float, right: float, right_loss: float) -> f
 
 
 def _jumps(axis: Axis, climb: Climb, i: int, rng: Random) -> Iterator[float]:
-    """Places anywhere on the axis, first those furthest from what has been tried."""
+    """Places beyond the local basin, first those furthest from what has been tried."""
     tried = {sample.x[i] for sample in climb.samples[-200:]}
     if axis.size and axis.size <= 64:
         places = [axis.nearest(value) for value in axis.values(axis.size)]
         rng.shuffle(places)
     else:
-        places = [rng.random() for _ in range(6)]
+        # The next basin is usually near, so most jumps are short.
+        spread = rng.choice((0.1, 0.1, 0.4))
+        places = [_reflect(rng.gauss(climb.best.x[i], spread)) for _ in range(3)]
     yield from sorted(places, key=lambda place: -min(abs(place - other) for other in tried))
+
+
+def _reflect(place: float) -> float:
+    """Fold a place back into the interval; clipping would pile the jumps up at its ends."""
+    return abs((place + 1) % 2 - 1)

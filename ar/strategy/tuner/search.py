@@ -74,9 +74,11 @@ def _moves(
     ):
         climb = replace(climb, best=champion, profiles={})
     yield from opening_moves(space, climb, rng)
-    if rng.random() < _model_share(climb):
+    # Without noise, a long idle spell means the local optimum is found and only a jump can leave it.
+    settled = not noise and climb.idle > len(space.axes) + 2
+    if rng.random() < (0.1 if settled else _model_share(climb)):
         yield from model_moves(space, climb, rng, noise)
-    yield from line_moves(space, climb, rng, jump_share=min(0.1 + 0.05 * climb.idle, 0.7))
+    yield from line_moves(space, climb, rng, jump_share=0.85 if settled else 0.15)
     yield from model_moves(space, climb, rng, noise)
     yield from kicks(space, climb.best.x, rng)
 

@@ -123,16 +123,25 @@ class Space:
         self.axes = [Axis(knob) for knob in knobs]
         self._names = [knob.name for knob in knobs]
         self._tried = {tuple(map(seen.point.get, self._names)) for seen in tried}
+        # The trip through the cube can cost a float its last digits, and an unmoved knob must not change.
+        self._floats: list[dict[float, float]] = [{} for _ in knobs]
 
     def encode(self, point: Point) -> Vector | None:
+        """Where `point` lies; None if a knob is missing or out of range."""
         places = [axis.encode(point.get(axis.knob.name)) for axis in self.axes]
+        for axis, floats, place in zip(self.axes, self._floats, places, strict=True):
+            if axis.size is None and place is not None:
+                floats[place] = float(point[axis.knob.name])
         return None if None in places else tuple(place or 0.0 for place in places)
 
     def nearest(self, point: Point) -> Vector:
         return tuple(axis.nearest(point.get(axis.knob.name)) for axis in self.axes)
 
     def decode(self, vector: Sequence[float]) -> Point:
-        return {axis.knob.name: axis.decode(x) for axis, x in zip(self.axes, vector, strict=True)}
+        return {
+            axis.knob.name: floats[x] if x in floats else axis.decode(x)
+            for axis, floats, x in zip(self.axes, self._floats, vector, strict=True)
+        }
 
     def is_new(self, point: Point) -> bool:
         return tuple(map(point.get, self._names)) not in self._tried
