@@ -5,6 +5,7 @@ A class's name and fields are the stored format. Add fields with defaults; never
 
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import Any
 
 
 class Word(str, Enum):
@@ -74,6 +75,11 @@ class Constraint:
     metric: str
     operator: str
     bound: float
+
+    def allows(self, value: float) -> bool:
+        if value == self.bound:
+            return self.operator.endswith("=")
+        return (value < self.bound) == self.operator.startswith("<")
 
     def __str__(self) -> str:
         return f"{self.metric}{self.operator}{self.bound!r}".removesuffix(".0")
@@ -145,6 +151,8 @@ class Answer:
     """About the attempt before this one."""
     cost_usd: float | None = None
     """None when the price is unknown."""
+    knobs: dict[str, KnobValue] = field(default_factory=dict)
+    """The settings tried, when the change is nothing but those."""
 
 
 @dataclass(frozen=True)
@@ -179,6 +187,19 @@ class LoopOptions:
 
 
 @dataclass(frozen=True)
+class Event:
+    """A record as programs see it. `kind` names one of the classes below, and `data` holds its fields."""
+
+    seq: int
+    id: str
+    time: float
+    kind: str
+    author: str
+    data: dict[str, Any]
+    refs: dict[str, str]
+
+
+@dataclass(frozen=True)
 class Record:
     """A ledger entry's content. The subclass's name is the entry's kind."""
 
@@ -186,6 +207,8 @@ class Record:
 @dataclass(frozen=True)
 class Created(Record):
     uid: str
+    root: str
+    """The checkout's path at the time, which commands and editable installs may still name after a move."""
     subdir: str
     """Where setup ran, from the top of the repository."""
     head: str
@@ -209,6 +232,7 @@ class Epoch(Record):
     baseline: Version
     start: Version
     """The champion when the epoch opened."""
+    start_tree: str
     samples: tuple[dict[str, float], ...]
     seconds: float
     relative: bool
@@ -234,8 +258,6 @@ class Leased(Record):
     kind: TaskKind
     epoch: int
     parent: Version
-    champion: int
-    """The attempt that was champion at the time."""
 
 
 @dataclass(frozen=True)
@@ -252,6 +274,7 @@ class Candidate(Record):
     worker: str
     parent: Version
     commit: str
+    tree: str
     answer: Answer
     patch: str
     paths: tuple[str, ...]
@@ -259,7 +282,6 @@ class Candidate(Record):
     removed: int
     seconds: float
     """How long the proposer took."""
-    knobs: dict[str, KnobValue] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -286,6 +308,8 @@ class Decision(Record):
     """Set when the verdict is about the code itself, so that the same code is not measured again."""
     value: float | None = None
     values: dict[str, float] = field(default_factory=dict)
+    gain: float | None = None
+    """Over the attempt named in `against`: a log ratio in a relative epoch, else a difference."""
     gain_percent: float | None = None
     rule: Rule | None = None
     adopted: bool = False
@@ -310,6 +334,7 @@ class Spent(Record):
 class LoopStarted(Record):
     options: LoopOptions
     pid: int
+    billing: str
 
 
 @dataclass(frozen=True)

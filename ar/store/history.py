@@ -1,0 +1,99 @@
+"""An experiment's state, derived from its records each time it is asked for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ar.records import (
+    Abandoned,
+    Candidate,
+    Created,
+    Decision,
+    Epoch,
+    Leased,
+    Noise,
+    Spent,
+    Version,
+)
+from ar.store.ledger import Entry, Ledger
+
+
+@dataclass(frozen=True)
+class Attempt:
+    candidate: Candidate
+    decision: Decision
+    time: float
+
+    @property
+    def number(self) -> int:
+        return self.decision.attempt
+
+
+def task_id(lease: Entry[Leased]) -> str:
+    return lease.id[:12]
+
+
+@dataclass(frozen=True)
+class History:
+    ledger: Ledger
+
+    def created(self) -> Created:
+        if not (entry := self.ledger.last(Created)):
+            raise self.ledger.damaged("its first record is missing")
+        return entry.record
+
+    def epoch(self, number: int | None = None) -> Entry[Epoch]:
+        entry = self.ledger.last(Epoch) if number is None else self.ledger.last(Epoch, number=number)
+        if not entry:
+            raise self.ledger.damaged("its baseline is missing")
+        return entry
+
+    def champion(self, epoch: Epoch) -> Version:
+        entry = self.ledger.last(Decision, promoted=True)
+        if not entry or entry.record.epoch != epoch.number:
+            return epoch.start
+        return version(entry.record)
+
+    def noise(self, epoch: Epoch, window: int) -> tuple[float, ...]:
+        entries = reversed(list(self.ledger.find(Noise, epoch=epoch.number, newest=window)))
+        return tuple(each for entry in entries for each in entry.record.differences)[-window:]
+
+    def open_lease(self, worker: str) -> Entry[Leased] | None:
+        lease = self.ledger.last(Leased, worker=worker)
+        closed = lease and any(self.ledger.last(kind, task=task_id(lease)) for kind in (Candidate, Abandoned))
+        return None if closed else lease
+
+    def undecided(self, worker: str) -> Entry[Candidate] | None:
+        entry = self.ledger.last(Candidate, worker=worker)
+        return entry if entry and not self.ledger.last(Decision, attempt=entry.record.attempt) else None
+
+    def last_number(self) -> int:
+        entry = self.ledger.last(Candidate)
+        return entry.record.attempt if entry else 0
+
+    def attempt(self, number: int) -> Attempt | None:
+        return next(self.attempts(newest=1, attempt=number), None)
+
+    def attempts(self, *, after: int = 0, newest: int | None = None, **equal: object) -> Iterator[Attempt]:
+        """Decided attempts, filtered and ordered by their decisions as in `Ledger.find`."""
+        for decided in self.ledger.find(Decision, after=after, newest=newest, **equal):
+            candidate = self.ledger.last(Candidate, attempt=decided.record.attempt)
+            if not candidate:
+                raise self.ledger.damaged(f"the candidate of attempt {decided.record.attempt} is missing")
+            yield Attempt(candidate.record, decided.record, decided.time)
+
+    def spent(self) -> Spent:
+        entry = self.ledger.last(Spent)
+        return entry.record if entry else Spent("", 0.0, 0.0, 0)
+
+    def spend(self, purpose: str, usd: float | None) -> None:
+        if usd == 0:
+            return
+        with self.ledger.transaction():
+            before = self.spent()
+            totals = before.total_usd + (usd or 0.0), before.total_unpriced + (usd is None)
+            self.ledger.append(Spent(purpose, usd, *totals))
+
+
+def version(decision: Decision) -> Version:
+    assert decision.value is not None
+    return Version(decision.attempt, decision.commit, decision.value)
