@@ -1,0 +1,145 @@
+"""The Python API. docs/python.md describes it."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ar import loop
+from ar.errors import ArError
+from ar.experiment import apply, steps
+from ar.experiment import setup as setting_up
+from ar.experiment.site import Site, find_site
+from ar.git.checkout import FOLDER
+from ar.loop import LoopResult
+from ar.loop.choices import options_for
+from ar.proposers.answers import read_answer
+from ar.records import Answer, Event, LoopStarted
+from ar.report import attempts, outlook, status
+from ar.store import config as configs
+from ar.store import verify
+from ar.strategy.frontier import Task
+
+PathLike = str | os.PathLike[str]
+Listener = Callable[[Event], None]
+
+
+class Experiment:
+    """A handle on one experiment. All state is on disk, so any number of handles and processes may share it."""
+
+    def __init__(self, name: str | None = None, path: PathLike = ".") -> None:
+        self._site: Site = find_site(Path(path), name)
+        self._warnings: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self._site.name
+
+    def next(self) -> Task:
+        """Lease a task. Asked again before `submit`, it returns the same one and leaves its files alone."""
+        steps.recover(self._site)
+        return steps.next_task(self._site)
+
+    def submit(self, task: Task | str | None, answer: Answer | str) -> steps.Verdict:
+        """Commit, check, measure, decide and record what is in the task's workdir. None means the open task."""
+        given = Answer(answer) if isinstance(answer, str) else answer
+        cleaned = read_answer(asdict(given), given.cost_usd)
+        return steps.submit(self._site, cleaned, task.task_id if isinstance(task, Task) else task)
+
+    def abandon(self, reason: str = "Abandoned by the user.") -> str | None:
+        """Give the open task up. Returns its id, or None if none was open."""
+        return steps.abandon(self._site, reason)
+
+    def run(self, *, on_event: Listener | None = None, **options: Any) -> steps.Verdict:
+        """One attempt, with the options of `loop`."""
+        result = self.loop(on_event=on_event, **{**options, "max_iterations": 1})
+        if not result.verdicts:
+            raise ArError(f"No attempt was made. {result.stop_reason}")
+        return result.verdicts[-1]
+
+    def loop(self, *, on_event: Listener | None = None, **options: Any) -> LoopResult:
+        """Make attempts until a limit is reached. The options are the command's, with underscores."""
+        with self._telling(on_event):
+            return loop.run(self._site, options_for(self._site, options))
+
+    def resume(self, *, on_event: Listener | None = None, **options: Any) -> LoopResult:
+        """`loop`, with the options it last had unless given others."""
+        last = self._site.ledger.last(LoopStarted)
+        with self._telling(on_event):
+            return loop.run(
+                self._site, options_for(self._site, options, last.record.options if last else None)
+            )
+
+    def stop(self) -> bool:
+        """End a running loop, in whichever process. False if there was none."""
+        return loop.stop(self._site)
+
+    def outlook(self) -> outlook.Outlook:
+        return outlook.outlook(self._site, self._warnings)
+
+    def status(self) -> status.Status:
+        return status.status(self._site)
+
+    def history(self, last: int | None = None) -> list[attempts.AttemptSummary]:
+        return attempts.history(self._site, last)
+
+    def apply(self, *, preview: bool = False) -> apply.Applied:
+        return apply.apply(self._site, preview=preview)
+
+    def verify(self) -> verify.Verification:
+        return verify.verify(self._site.ledger)
+
+    def close(self) -> None:
+        self._site.ledger.close()
+
+    @contextmanager
+    def _telling(self, listener: Listener | None) -> Iterator[None]:
+        ledger = self._site.ledger
+        seen = ledger.head()[0]
+
+        def tell() -> None:
+            nonlocal seen
+            for event in list(ledger.events(seen)) if listener else ():
+                seen = event.seq
+                listener(event)  # type: ignore[misc]
+
+        ledger.on_commit = tell
+        try:
+            yield
+        finally:
+            ledger.on_commit = lambda: None
+
+
+def setup(
+    domain: str,
+    name: str,
+    *,
+    target: str | Sequence[str],
+    eval: str,
+    metric: str,
+    direction: str = "lower",
+    path: PathLike = ".",
+    goal: str = "",
+    constraints: str = "",
+    scope: str | None = None,
+    skip_canary: bool = False,
+    progress: Callable[[str], None] = lambda _: None,
+    **keys: Any,
+) -> Experiment:
+    """Make an experiment and measure its baseline. `keys` are further keys of config.cfg."""
+    where = Path(path).expanduser().absolute()
+    defaults = configs.read_defaults(where / FOLDER / "config.yaml", Path.home() / FOLDER / "config.yaml")
+    given = {"time_budget_minutes": defaults.default_time_budget_minutes}
+    given |= {key: value for key, value in keys.items() if value is not None}
+    config = configs.build(
+        target=target, evaluate_cmd=eval, metric=metric, metric_direction=direction, **given
+    )
+    user_scope = (scope or defaults.default_scope) == "user"
+    request = setting_up.Request(domain, name, config, goal, constraints, user_scope, skip_canary)
+    site, warnings = setting_up.create(where, request, progress)
+    site.ledger.close()
+    experiment = Experiment(site.name, where)
+    experiment._warnings = tuple(warnings)
+    return experiment

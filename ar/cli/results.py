@@ -1,0 +1,50 @@
+"""`history`, `apply` and `verify`."""
+
+import click
+
+from ar.api import Experiment
+from ar.cli.common import command, emit, experiment_argument, note
+from ar.cli.progress import verdict_line
+from ar.errors import ArError
+from ar.text import count, some
+
+
+@command("history", "history engineering/api --last 20")
+@experiment_argument
+@click.option("--last", type=click.IntRange(1), metavar="N", help="Only the latest N.")
+def history(exp: str | None, last: int | None) -> None:
+    """List the attempts."""
+    attempts = Experiment(exp).history(last)
+    lines = (verdict_line(each.attempt, each.outcome, each.value, each.description) for each in attempts)
+    emit(attempts, lambda: "\n".join(lines) or "No attempts yet.")
+
+
+@command("apply", "apply engineering/api --preview")
+@experiment_argument
+@click.option("--preview", is_flag=True, help="Show the diff and write nothing.")
+def apply(exp: str | None, preview: bool) -> None:
+    """Take the champion's changes into your files.
+
+    They are merged with your own edits. The index is left alone, and on a conflict nothing is written.
+    """
+    applied = Experiment(exp).apply(preview=preview)
+    for warning in applied.warnings:
+        note(f"Warning: {warning}")
+    said = applied.diff if preview else f"Changed {some(applied.files)}. Review it with `git diff`."
+    emit(applied, said if applied.files else "Nothing to apply: your files hold all that was kept.")
+
+
+@command("verify", "verify engineering/api")
+@experiment_argument
+def verify(exp: str | None) -> None:
+    """Check that the ledger is what was written."""
+    result = Experiment(exp).verify()
+    lines = [f"{count(result.records, 'record')} intact."]
+    if result.unchecked:
+        ranges = some([f"{first}-{last}" for first, last in result.unchecked])
+        lines.append(
+            f"Could not check the signatures of records {ranges}: their key is missing or different."
+        )
+    emit(result, "\n".join(lines))
+    if result.problem:
+        raise ArError(f"{result.problem} Trust nothing from there on; restore the ledger from a backup.")

@@ -1,0 +1,75 @@
+"""`next`, `submit` and `abandon`: the loop, one step at a time."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ar import files
+from ar.api import Experiment
+from ar.cli.common import command, emit, experiment_argument
+from ar.cli.progress import verdict_line
+from ar.errors import ArError
+from ar.proposers.answers import finite, read_answer
+
+
+@command("next", "next engineering/api --json")
+@experiment_argument
+def next_(exp: str | None) -> None:
+    """Get a task: a worktree to edit and a brief.
+
+    Asked again, it returns the open task and leaves its files alone.
+    """
+    experiment = Experiment(exp)
+    task = experiment.next()
+    then = f"autoresearch submit {experiment.name} --description TEXT --hypothesis TEXT --predict PERCENT"
+    emit(task, f"{task.brief}\nWhen the edit is made: {then}")
+
+
+@command("submit", "submit --description 'Cache the parsed query' --predict 15")
+@experiment_argument
+@click.option("--description", metavar="TEXT", help="What was changed, in one line.")
+@click.option("--hypothesis", metavar="TEXT", help="Why that should help.")
+@click.option("--predict", metavar="PERCENT", help="The gain you expect.")
+@click.option("--category", help="The kind of change.")
+@click.option("--reflection", metavar="TEXT", help="What the attempt before this one taught you.")
+@click.option(
+    "--task", metavar="ID", help="Fail unless this is the open task; if it is decided, repeat its verdict."
+)
+@click.option("--answer", metavar="FILE", help="The same fields as a JSON object; - is standard input.")
+def submit(exp: str | None, task: str | None, answer: str | None, **flags: str | None) -> None:
+    """Measure the task's worktree, and keep or revert it."""
+    if not answer and flags["description"] is None:
+        raise click.UsageError("Say what you changed with --description, or give --answer.")
+    if flags["predict"] is not None and finite(flags["predict"]) is None:
+        raise click.BadParameter("write a percentage, such as 15.", param_hint="--predict")
+    data = (_read_object(answer) if answer else {}) | {
+        key: text for key, text in flags.items() if text is not None
+    }
+    verdict = Experiment(exp).submit(task, read_answer(data, finite(data.get("cost_usd"))))
+    emit(verdict, verdict_line(verdict.attempt, verdict.outcome, verdict.value, verdict.reason))
+
+
+@command("abandon", "abandon engineering/api")
+@experiment_argument
+def abandon(exp: str | None) -> None:
+    """Give the open task up, keeping a patch of its edits."""
+    task = Experiment(exp).abandon()
+    emit(
+        {"task_id": task, "abandoned": bool(task)}, f"Abandoned task {task}." if task else "No task is open."
+    )
+
+
+def _read_object(source: str) -> dict[str, Any]:
+    text = sys.stdin.read(files.MAX_TEXT_BYTES) if source == "-" else files.read_text(Path(source))
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ArError(f"The answer is not valid JSON: {error}. The task is still open.") from None
+    if not isinstance(data, dict):
+        raise ArError(
+            'The answer must be a JSON object, such as {"description": "..."}. The task is still open.'
+        )
+    return data

@@ -1,0 +1,74 @@
+"""Taking the champion's changes into the user's files: the one step that writes to the checkout."""
+
+import os
+from dataclasses import dataclass
+
+from ar import files
+from ar.errors import ArError
+from ar.experiment.site import Site
+from ar.git import checkout, trees
+from ar.text import some
+
+
+@dataclass(frozen=True)
+class Applied:
+    files: tuple[str, ...]
+    """From the top of the repository. Empty if there was nothing to take, or it had been taken."""
+    diff: str
+    written: bool
+    warnings: tuple[str, ...] = ()
+
+
+def apply(site: Site, *, preview: bool = False) -> Applied:
+    """Merge baseline→champion into the working tree. The index is left alone; a conflict writes nothing."""
+    repo, champion = site.repo, site.history.champion(site.history.epoch().record).commit
+    # After an earlier apply, the user's files descend from that champion rather than from the baseline.
+    applied = repo.resolve(f"{site.refs}/applied")
+    bases = [site.created.baseline, *([applied] if applied else [])]
+    paths = sorted({change.path for base in bases for change in trees.changes(repo, base, champion)})
+    ours = checkout.current_files(repo, site.created.baseline, paths)
+    bases.sort(key=lambda base: sum(trees.lines_changed(trees.patch(repo, base, ours))))
+    merged = trees.merge(repo, bases[0], ours, champion)
+    if merged.conflicts:
+        raise ArError(
+            f"Your edits to {some(merged.conflicts)} overlap the champion's, so nothing was written. Undo them "
+            f"and apply again, or commit them and resolve the conflict with `git merge {site.branch}`."
+        )
+    changes = trees.changes(repo, ours, merged.tree)
+    diff = trees.patch(repo, ours, merged.tree).decode(errors="replace")
+    if not preview:
+        _write(site, changes)
+        repo.set_ref(f"{site.refs}/applied", champion)
+    return Applied(tuple(change.path for change in changes), diff, written=bool(changes) and not preview)
+
+
+def _write(site: Site, changes: list[trees.Change]) -> None:
+    # Everything is read before anything is written, so that a failure leaves the checkout as it was.
+    contents = {
+        change.path: _working_form(site, change.path, change.after) for change in changes if change.after
+    }
+    for change in sorted(changes, key=lambda change: change.after is not None):
+        place = site.repo.root / change.path
+        if place.is_dir() and not place.is_symlink():
+            place.rmdir()
+        if not change.after or change.after.mode == trees.SYMLINK:
+            place.unlink(missing_ok=True)
+        if change.after and change.after.mode == trees.SYMLINK:
+            place.parent.mkdir(parents=True, exist_ok=True)
+            place.symlink_to(os.fsdecode(contents[change.path]))
+        elif change.after:
+            mode = place.stat().st_mode & 0o777 if place.is_file() else 0o644
+            if not change.before or change.before.mode != change.after.mode:
+                mode = mode | (mode & 0o444) >> 2 if change.after.mode == "100755" else mode & 0o666
+            files.write_atomic(place, contents[change.path], mode)
+
+
+def _working_form(site: Site, path: str, file: trees.File) -> bytes:
+    if not file.is_regular:
+        return trees.content(site.repo, file)
+    content = site.repo.read("cat-file", "--filters", f"--path={path}", file.blob)
+    # git may have stored a file that the user keeps with CRLF without it.
+    old = (site.repo.root / path).read_bytes() if (site.repo.root / path).is_file() else b""
+    if b"\r" not in content and b"\0" not in content and 0 < old.count(b"\r\n") == old.count(b"\n"):
+        return content.replace(b"\n", b"\r\n")
+    return content

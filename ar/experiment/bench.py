@@ -1,0 +1,107 @@
+"""The worktree that measures. Every run starts from the same state: a commit, the provisions, the evaluator."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ar import files, shell
+from ar.errors import ArError
+from ar.experiment import folder
+from ar.experiment.site import Site
+from ar.git.worktree import Worktree
+from ar.measure import jobs, provisions
+from ar.measure.environment import Remap
+from ar.records import Protocol, Role, Run
+from ar.text import tail
+
+PREPARE_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Bench:
+    site: Site
+    protocol: Protocol
+    search_path: str
+    timeout: float
+    slot: str
+    unit: str = ""
+
+    @property
+    def worktree(self) -> Worktree:
+        return self.site.worktree(f"bench-{self.slot}")
+
+    def measure(self, role: Role, commit: str, seed: int) -> Run:
+        run = self._run(role, commit, self.protocol.evaluate_cmd, seed, self.protocol.metrics)
+        if self.unit and run.unit and run.unit != self.unit:
+            metric = self.protocol.objective.metric
+            return replace(
+                run, values={}, error=f"printed {metric} in {run.unit}, not in {self.unit} as before"
+            )
+        return run
+
+    def check(self, commit: str) -> Run | None:
+        """None if the experiment has no checks."""
+        if not self.protocol.checks_cmd:
+            return None
+        return self._run(Role.CHECKS, commit, self.protocol.checks_cmd, 0, ())
+
+    def remove(self) -> None:
+        files.remove(self.worktree.path.parent)
+
+    def _run(self, role: Role, commit: str, command: str, seed: int, metrics: tuple[str, ...]) -> Run:
+        self._lay_out(commit, self._prepared())
+        result = jobs.execute(replace(self._job(command, seed), metrics=metrics))
+        output = self.site.blobs.put(result.output.encode())
+        return Run(
+            role, commit, result.seconds, output, result.values, result.unit, result.error, result.timed_out
+        )
+
+    def _job(self, command: str, seed: int) -> jobs.Job:
+        workdir = self.worktree.path / self.site.created.subdir
+        env = self._remap.variables(self.search_path, workdir) | {"AR_SEED": str(seed)}
+        if self.site.created.user_scope:
+            frozen = str(self.worktree.path / folder.in_worktree(self.site))
+            for spelled in (str(self.site.folder), f"~/{self.site.folder.relative_to(Path.home())}"):
+                command = shell.replace_folder(command, spelled, frozen)
+        grep = self.protocol.metric_grep
+        return jobs.Job(self._remap.text(command), workdir, env, self.timeout, grep=grep)
+
+    @property
+    def _remap(self) -> Remap:
+        return Remap(list({str(self.site.repo.root), self.site.created.root}), self.worktree.path)
+
+    def _lay_out(self, commit: str, prepared: list[str]) -> None:
+        top = self.worktree.path
+        self.worktree.reset(commit, keep=[*self.protocol.copy, *prepared])
+        (top / self.site.created.subdir).mkdir(parents=True, exist_ok=True)
+        provisions.provide(
+            self.site.repo.root, top, provisions.Provisions(self.protocol.copy, self.protocol.link)
+        )
+        for file in self.protocol.files:
+            content = self.site.blobs.get(file.blob)
+            if content is None:
+                raise ArError(f"The frozen copy of {file.path} is missing from {self.site.blobs.folder}.")
+            if b"\0" not in content and b"\1" not in content:
+                content = self._remap.text(content.decode(errors="surrogateescape")).encode(
+                    errors="surrogateescape"
+                )
+            files.write_atomic(top / file.path, content, 0o755 if file.executable else None)
+
+    def _prepared(self) -> list[str]:
+        """What the prepare command left in this worktree. It is run if it has not been."""
+        command, top = self.protocol.prepare_cmd, self.worktree.path
+        if not command:
+            return []
+        note = top.with_name(top.name + ".prepared")
+        if note.exists():
+            ran, made = json.loads(note.read_bytes())
+            if ran == command and self.worktree.exists and all((top / path).exists() for path in made):
+                return list(made)
+        self._lay_out(self.site.created.baseline, [])
+        before = set(self.worktree.untracked())
+        result = jobs.execute(replace(self._job(command, 0), timeout=max(self.timeout, PREPARE_SECONDS)))
+        if result.error:
+            raise ArError(f"The prepare command `{command}` {result.error}. Mend it.\n{tail(result.output)}")
+        made = sorted(set(self.worktree.untracked()) - before)
+        files.write_atomic(note, json.dumps([command, made]).encode())
+        return made

@@ -1,0 +1,171 @@
+"""From a recorded candidate to a recorded decision: screen, check, measure, decide."""
+
+from dataclasses import replace
+from statistics import median
+
+from ar.experiment import epochs, folder, views
+from ar.experiment.site import Site
+from ar.experiment.trial import RecordedTrial, RunFailed
+from ar.git import checkout, trees
+from ar.measure import jobs, noise, rules
+from ar.records import (
+    Candidate,
+    Decision,
+    Epoch,
+    LoopOptions,
+    LoopStarted,
+    Noise,
+    Outcome,
+    Policy,
+    Role,
+    Rule,
+    Version,
+)
+from ar.store.config import Config
+from ar.store.ledger import Entry
+from ar.text import number, some
+
+
+def settle(site: Site, entry: Entry[Candidate]) -> Decision:
+    """Decide a candidate. The caller holds its worker's lock."""
+    while True:
+        config, epoch = epochs.current(site)
+        champion = site.history.champion(epoch)
+        decision, differences = _judge(site, config, epoch, champion, entry)
+        with site.ledger.transaction():
+            # Another worker may have promoted meanwhile. A winner then has to beat the new champion.
+            now = site.history.epoch().record
+            if now.number != epoch.number or (decision.adopted and site.history.champion(now) != champion):
+                continue
+            if differences:
+                site.ledger.append(Noise(epoch.number, differences), candidate=entry.id)
+            site.ledger.append(decision, candidate=entry.id)
+        views.write_run_log(site, decision)
+        views.refresh(site, config)
+        return decision
+
+
+def policy_now(site: Site, config: Config, epoch: Epoch) -> tuple[Policy, str]:
+    """The policy with `auto` resolved, and why it resolved that way."""
+    if config.decision != Rule.AUTO:
+        return config.policy, "Set in config.cfg."
+    proposals = [entry.record.seconds for entry in site.ledger.find(Candidate, newest=9)]
+    loop = site.ledger.last(LoopStarted)
+    # A short trial run must not get a laxer rule than a night would.
+    hours = max(LoopOptions.max_hours, loop.record.options.max_hours if loop else 0)
+    window = site.history.noise(epoch, noise.WINDOW)
+    rule, why = rules.choose_rule(
+        window, epoch.seconds, median(proposals or [0.0]), hours * 3600, relative=epoch.relative
+    )
+    return replace(config.policy, rule=rule), why
+
+
+def standing(site: Site, epoch: Epoch, incumbent: Version) -> rules.Standing:
+    value, losses = incumbent.value, 0
+    for entry in site.ledger.find(Decision, epoch=epoch.number, newest=30):
+        decision = entry.record
+        if decision.attempt == incumbent.attempt:
+            break
+        if decision.against == incumbent.attempt and decision.incumbent is not None:
+            value = decision.incumbent
+            break
+        losses += decision.value is not None
+    return rules.Standing(epochs.scale(epoch), value, site.history.noise(epoch, noise.WINDOW), losses)
+
+
+def _judge(
+    site: Site, config: Config, epoch: Epoch, champion: Version, entry: Entry[Candidate]
+) -> tuple[Decision, tuple[float, ...]]:
+    candidate = entry.record
+    blank = Decision(candidate.attempt, epoch.number, Outcome.INVALID, "", candidate.commit, champion.attempt)
+    if fault := _out_of_bounds(site, config, epoch, candidate):
+        return replace(blank, reason=fault), ()
+    commit, tree = candidate.commit, candidate.tree
+    if candidate.parent.commit != champion.commit:
+        merged = trees.merge(site.repo, candidate.parent.commit, champion.commit, commit)
+        if merged.conflicts:
+            clash = f"Attempt {champion.attempt} became champion meanwhile, and changed the same lines of"
+            return replace(
+                blank, reason=f"{clash} {some(merged.conflicts)}. Redo the change on top of it."
+            ), ()
+        tree = merged.tree
+        commit = trees.commit(
+            site.repo, tree, [champion.commit, commit], candidate.answer.description, entry.time
+        )
+        site.repo.set_ref(f"{site.refs}/attempts/{candidate.attempt}", commit)
+    if repeat := _repeat(site, epoch, tree):
+        return replace(blank, reason=repeat), ()
+
+    commits = {Role.CHECKS: commit, Role.CANDIDATE: commit, Role.INCUMBENT: champion.commit}
+    bench = epochs.bench_for(site, config, epoch, candidate.worker)
+    trial = RecordedTrial(bench, epoch, candidate.attempt, commits, refs={"candidate": entry.id})
+    trial.resume()
+    before, (policy, _) = standing(site, epoch, champion), policy_now(site, config, epoch)
+    with jobs.turn(alone=bool(before.differences)):
+        blank = replace(blank, commit=commit, tree=tree)
+        return rule_on(trial, before, policy, blank, simpler=candidate.removed > candidate.added)
+
+
+def rule_on(
+    trial: RecordedTrial, before: rules.Standing, policy: Policy, blank: Decision, *, simpler: bool
+) -> tuple[Decision, tuple[float, ...]]:
+    """Fill in `blank` from the trial's runs. Also returns what they add to the noise window."""
+    try:
+        trial.check()
+        ruling = rules.decide(trial, before, policy, simpler=simpler)
+        outcome, reason = ruling.outcome, ruling.reason
+        if outcome == Outcome.ACCEPTED and (broken := trial.broken_constraint(policy.max_pairs)):
+            reason, outcome = broken[0], Outcome.REJECTED if broken[1] else Outcome.INCONCLUSIVE
+    except RunFailed as failure:
+        run = failure.run
+        failed = replace(blank, outcome=Outcome.CRASHED, output=run.output)
+        if run.role == Role.CHECKS:
+            return replace(failed, outcome=Outcome.CHECKS_FAILED, reason=f"The checks {run.error}."), ()
+        if run.role == Role.INCUMBENT:
+            reason = f"The evaluator {run.error} on the champion too, so the fault is not in this change."
+            return replace(failed, reason=reason, tree=""), ()
+        return replace(failed, reason=f"The evaluator {run.error}."), ()
+    kept = outcome == Outcome.ACCEPTED
+    decision = replace(
+        blank,
+        outcome=outcome,
+        reason=reason,
+        value=ruling.value,
+        values=trial.values(),
+        gain=ruling.gain,
+        gain_percent=before.scale.percent(ruling.gain, before.value),
+        rule=ruling.rule,
+        adopted=kept,
+        promoted=kept,
+        provisional=kept and ruling.provisional,
+        incumbent=ruling.incumbent,
+        output=trial.runs(Role.CANDIDATE)[-1].output,
+    )
+    return decision, ruling.differences
+
+
+def _out_of_bounds(site: Site, config: Config, epoch: Epoch, candidate: Candidate) -> str | None:
+    if not candidate.paths:
+        return "Nothing was changed. Edit the targets in the task's workdir, not in the checkout."
+    targets, frozen = folder.targets(site, config), {file.path for file in epoch.protocol.files}
+    provided = (*epoch.protocol.copy, *epoch.protocol.link)
+    outside = [
+        site.from_project(path)
+        for path in candidate.paths
+        if not checkout.is_within(path, targets)
+        or path in frozen
+        or checkout.FOLDER in path.split("/")
+        or (path not in targets and checkout.is_within(path, provided))
+    ]
+    if outside:
+        return f"Changed {some(outside)}. Only {some(config.target)} may change, and never the evaluator."
+    return None
+
+
+def _repeat(site: Site, epoch: Epoch, tree: str) -> str | None:
+    if earlier := site.ledger.last(Decision, tree=tree, epoch=epoch.number):
+        was = earlier.record
+        return f"The same code as attempt {was.attempt}, which was {was.outcome}: {was.reason}"
+    if tree == epoch.start_tree:
+        return f"The same code as the baseline, which measured {number(epoch.start.value)}."
+    return None

@@ -1,0 +1,118 @@
+"""The runs of one attempt. Each is recorded as it ends, and replayed rather than repeated after a kill."""
+
+import math
+from collections import deque
+from dataclasses import dataclass, field
+from random import Random
+from statistics import median, stdev
+
+from ar.experiment.bench import Bench
+from ar.measure.rules import constraint_holds
+from ar.records import Epoch, Evaluation, Purpose, Role, Run
+from ar.store.ledger import Entry
+from ar.text import number
+
+INCUMBENT_TRIES = 3
+
+
+class RunFailed(Exception):
+    def __init__(self, run: Run) -> None:
+        self.run = run
+
+
+@dataclass
+class RecordedTrial:
+    bench: Bench
+    epoch: Epoch
+    attempt: int
+    commits: dict[Role, str]
+    purpose: Purpose = Purpose.TRIAL
+    refs: dict[str, str] = field(default_factory=dict)
+    stored: deque[Entry[Evaluation]] = field(default_factory=deque)
+    """Evaluations to use before making new ones."""
+    used: list[Entry[Evaluation]] = field(default_factory=list)
+
+    def resume(self) -> None:
+        found = self.bench.site.ledger.find(Evaluation, attempt=self.attempt, purpose=self.purpose)
+        self.stored.extend(
+            entry
+            for entry in found
+            if entry.record.epoch == self.epoch.number
+            if all(run.commit == self.commits.get(run.role) for run in entry.record.runs)
+        )
+
+    def check(self) -> None:
+        if self.epoch.protocol.checks_cmd:
+            self._evaluate(Role.CHECKS)
+
+    def candidate(self) -> float:
+        return self._evaluate(Role.CANDIDATE)[Role.CANDIDATE]
+
+    def incumbent(self) -> float:
+        return self._evaluate(Role.INCUMBENT)[Role.INCUMBENT]
+
+    def pair(self) -> tuple[float, float]:
+        values = self._evaluate(Role.INCUMBENT, Role.CANDIDATE)
+        return values[Role.INCUMBENT], values[Role.CANDIDATE]
+
+    def runs(self, role: Role) -> list[Run]:
+        return [run for entry in self.used for run in entry.record.runs if run.role == role and not run.error]
+
+    def values(self) -> dict[str, float]:
+        runs = self.runs(Role.CANDIDATE)
+        return {
+            name: median(run.values[name] for run in runs) for name in self.epoch.protocol.metrics if runs
+        }
+
+    def broken_constraint(self, most_runs: int) -> tuple[str, bool] | None:
+        """Why the candidate may not be kept, and whether that is certain. Samples more while it is unclear."""
+        for constraint in self.epoch.protocol.constraints:
+            calibration = [sample[constraint.metric] for sample in self.epoch.samples]
+            sigma = stdev(calibration) if len(calibration) > 1 else math.inf
+            while True:
+                values = [run.values[constraint.metric] for run in self.runs(Role.CANDIDATE)]
+                holds = constraint_holds(constraint, values, sigma)
+                if holds is not None or len(values) >= most_runs:
+                    break
+                self.candidate()
+            if not holds:
+                how = "breaks" if holds is False else "is too close, for its noise, to"
+                return (
+                    f"{constraint.metric} is {number(median(values))}, which {how} {constraint}.",
+                    holds is False,
+                )
+        return None
+
+    def _evaluate(self, *roles: Role) -> dict[Role, float]:
+        # The incumbent has passed before, so its failure says nothing about the candidate: try again.
+        for _ in range(INCUMBENT_TRIES):
+            self.used.append(self._stored(roles) or self._fresh(roles))
+            runs = self.used[-1].record.runs
+            if not runs[-1].error:
+                return {run.role: run.values.get(self.epoch.protocol.objective.metric, 0.0) for run in runs}
+            if runs[-1].role != Role.INCUMBENT:
+                break
+        raise RunFailed(runs[-1])
+
+    def _stored(self, roles: tuple[Role, ...]) -> Entry[Evaluation] | None:
+        if self.stored:
+            entry = self.stored.popleft()
+            found = {run.role for run in entry.record.runs}
+            if found == set(roles) or (entry.record.runs[-1].error and found <= set(roles)):
+                return entry
+            self.stored.clear()  # the rule now asks for other runs than it did then
+        return None
+
+    def _fresh(self, roles: tuple[Role, ...]) -> Entry[Evaluation]:
+        ledger = self.bench.site.ledger
+        rng = Random(ledger.head()[1])  # unknown to the proposer, and new for every evaluation
+        seed, runs = rng.randrange(1 << 31), []
+        for role in rng.sample(roles, len(roles)):
+            commit = self.commits[role]
+            run = self.bench.check(commit) if role == Role.CHECKS else self.bench.measure(role, commit, seed)
+            assert run
+            runs.append(run)
+            if run.error:
+                break
+        evaluation = Evaluation(self.attempt, self.epoch.number, self.purpose, seed, tuple(runs))
+        return ledger.append(evaluation, **self.refs)

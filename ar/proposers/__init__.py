@@ -1,0 +1,21 @@
+"""Who makes the changes: a model, or the tuner."""
+
+from typing import Protocol
+
+from ar.records import Answer
+from ar.strategy.frontier import Situation, Task
+
+
+class NothingLeft(Exception):
+    """The proposer has no untried change to offer. The message says why."""
+
+
+class Proposer(Protocol):
+    @property
+    def billing(self) -> str:
+        """Who pays, as a sentence for the user."""
+        ...
+
+    def propose(self, task: Task, now: Situation, max_usd: float | None) -> Answer:
+        """Edit the targets in the task's workdir, and say what was done."""
+        ...

@@ -1,0 +1,46 @@
+"""What a proposer is asked to say, and reading what it did say."""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+
+from ar.records import Answer
+
+MAX_TEXT = 4000
+
+SCHEMA = {
+    "type": "object",
+    "properties": {
+        "description": {"type": "string"},
+        "hypothesis": {"type": "string"},
+        "predict": {"type": "number"},
+        "category": {"type": "string"},
+        "reflection": {"type": "string"},
+    },
+    "required": ["description", "hypothesis", "predict"],
+    "additionalProperties": False,
+}
+
+
+def read_answer(data: Mapping[str, object], cost_usd: float | None) -> Answer:
+    """A slip in the words must not cost a good edit its measurement, so this never fails."""
+
+    def text(key: str) -> str:
+        return str(data.get(key) or "").strip()[:MAX_TEXT]
+
+    return Answer(
+        description=text("description") or "(no description)",
+        hypothesis=text("hypothesis"),
+        predict=finite(data.get("predict")),
+        category=text("category").lower()[:40],
+        reflection=text("reflection"),
+        cost_usd=cost_usd,
+    )
+
+
+def finite(value: object) -> float | None:
+    with suppress(ValueError):
+        number = float(str(value).strip().removesuffix("%"))
+        if math.isfinite(number):
+            return number
+    return None

@@ -1,0 +1,1 @@
+"""Reading an experiment for people: status, history and reports."""
