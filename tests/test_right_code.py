@@ -1,0 +1,150 @@
+"""What is measured is the candidate, not the checkout, a cache or stale bytecode."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from projects import Project, attempt, write
+
+import ar
+from ar.measure import provisions
+
+FINDER = """
+import sys
+from importlib.util import spec_from_file_location
+MAPPING = {"pkg": %r}
+class Finder:
+    @classmethod
+    def find_spec(cls, name, path=None, target=None):
+        if name in MAPPING:
+            return spec_from_file_location(name, MAPPING[name] + "/__init__.py")
+sys.meta_path.append(Finder)
+"""
+
+
+@pytest.mark.parametrize("style", ["path", "finder"])
+@pytest.mark.parametrize("activated", [True, False])
+def test_a_python_project_with_a_venv_an_editable_install_and_ignored_data(
+    tmp_path, monkeypatch, style, activated
+):
+    bench = (
+        "import pkg\nprint('score:', pkg.X * int(open('data/n').read()))\nopen('data/n', 'w').write('1000')\n"
+    )
+    files = {
+        ".gitignore": ".venv\ndata/\n",
+        "src/pkg/__init__.py": "X = 5\n",
+        "bench.py": bench,
+        "data/n": "2",
+    }
+    project = Project.create(tmp_path / "project", files)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.root / ".venv"], check=True)
+    (site,) = project.root.glob(".venv/lib/python*/site-packages")
+    finder = {"a.pth": "import __editable___a\n", "__editable___a.py": FINDER % str(project.root / "src/pkg")}
+    write(site, finder if style == "finder" else {"a.pth": f"{project.root}/src\n"})
+    with monkeypatch.context() as shell:
+        if activated:
+            shell.setenv("PATH", f"{project.root}/.venv/bin:{os.environ['PATH']}")
+        experiment = project.setup(target="src", eval="python bench.py")
+    assert ".venv" in experiment.outlook().warnings[0]
+    assert attempt(experiment, {"src/pkg/__init__.py": "X = 4\n"}).value == 8
+    assert project.read("data/n") == "2"
+
+
+@pytest.mark.skipif(not shutil.which("node") and not os.environ.get("CI"), reason="needs Node")
+@pytest.mark.parametrize("large", [False, True])
+def test_a_node_project_with_node_modules_and_a_workspace(tmp_path, monkeypatch, large):
+    monkeypatch.setattr(provisions, "MAX_COPY_FILES", 0 if large else 100)
+    files = {
+        ".gitignore": "node_modules\n",
+        "node_modules/double/index.js": "module.exports = x => 2 * x",
+        "packages/own/index.js": "module.exports = 5",
+        "bench.js": "console.log('METRIC score=' + require('double')(require('own')));"
+        "require('fs').mkdirSync('node_modules/.cache')",
+    }
+    project = Project.create(tmp_path / "project", files)
+    (project.root / "node_modules/own").symlink_to("../packages/own")
+    experiment = project.setup(target="packages", eval="node bench.js")
+    assert attempt(experiment, {"packages/own/index.js": "module.exports = 4"}).value == 8
+    assert not (project.root / "node_modules/.cache").exists()
+
+
+def test_submodules_are_there(project, tmp_path):
+    library = Project.create(tmp_path / "library", {"offset": "7\n"})
+    project.git("-c", "protocol.file.allow=always", "submodule", "add", str(library.root), "lib")
+    project.commit({})
+    experiment = project.setup(eval="echo score: $(($(cat value.txt) + $(cat lib/offset)))")
+    assert attempt(experiment, 10).value == 17
+
+
+def test_prepare_runs_once_and_what_it_makes_stays(project, tmp_path):
+    prepare = f"mkdir deps && echo 1 > deps/one && echo >> {tmp_path}/prepared"
+    experiment = project.setup(eval="cat deps/one && sh eval.sh", prepare_cmd=prepare)
+    assert [attempt(experiment, value).value for value in (90, 80)] == [90, 80]
+    assert (tmp_path / "prepared").read_text() == "\n\n"  # setup's worktree, then the warm one
+
+
+def test_absolute_paths_are_remapped_in_commands_and_scripts_and_through_symlinks(project, tmp_path):
+    (tmp_path / "alias").symlink_to(project.root)
+    project.commit({"rooted.sh": f"cd {project.root}\nsh eval.sh\n"})
+    commands = [f"cd {project.root} && sh eval.sh", f"cd {tmp_path}/alias; sh eval.sh", "sh rooted.sh"]
+    for number, command in enumerate(commands):
+        assert attempt(project.setup(f"x{number}", eval=command), 90).value == 90
+
+
+def test_an_evaluator_that_reads_the_checkout_is_refused_with_cause_and_remedy(project):
+    project.commit({"where": str(project.root)})
+    command = 'cd "$(cat where)" && sh eval.sh'
+    with pytest.raises(ar.ArError, match=r"not measuring them.*absolute path.*--skip-canary"):
+        project.setup(eval=command)
+    assert project.setup(eval=command, skip_canary=True).status().baseline == 100
+
+
+def test_a_stale_ignored_result_is_not_brought_along(project):
+    project.commit({".gitignore": "memo.txt\n"})
+    project.write({"memo.txt": "score: 1\n"})
+    experiment = project.setup(eval="test -f memo.txt || sh eval.sh > memo.txt; cat memo.txt")
+    assert (experiment.status().baseline, attempt(experiment, 90).value) == (100, 90)
+
+
+def test_quick_edits_of_the_same_size_never_run_stale_bytecode(project):
+    project.commit({"m.py": "X=1\n"})
+    experiment = project.setup(target="m.py", eval="python -S -c 'import m; print(\"score:\", m.X)'")
+    assert [attempt(experiment, {"m.py": f"X={n}\n"}).value for n in range(2, 8)] == [2, 3, 4, 5, 6, 7]
+
+
+def test_editing_the_evaluator_gives_a_new_baseline(project):
+    experiment = project.setup()
+    attempt(experiment, 90)
+    project.write({"eval.sh": 'read value < value.txt\necho "score: $((value * 10))"\n'})
+    assert attempt(experiment, 80).outcome == "accepted"  # 800 against 900, not against 90
+    status = experiment.status()
+    assert (status.epoch, status.baseline, status.best) == (2, 1000, 800)
+    assert [each.epoch for each in experiment.history()] == [1, 2]
+
+
+def test_a_champion_that_the_mended_checks_refuse_is_dropped(project):
+    experiment = project.setup()
+    attempt(experiment, 90)
+    attempt(experiment, 0)
+    with (project.folder / "config.cfg").open("a") as config:
+        config.write("checks_cmd: ! grep -x 0 value.txt\n")
+    assert (experiment.next().workdir / "value.txt").read_text() == "90\n"
+    assert project.git("show", "autoresearch/engineering/x:value.txt") == "90\n"
+
+
+def test_a_broken_edit_of_the_evaluator_is_reported_and_costs_nothing(project):
+    experiment = project.setup()
+    write(experiment.next().workdir, {"value.txt": "90\n"})
+    good = project.read("eval.sh")
+    project.write({"eval.sh": "exit 3"})
+    assert "no longer works" in project.run("submit", "--description", "d", status=1).stderr
+    project.write({"eval.sh": good})
+    assert experiment.submit(None, "d").outcome == "accepted"
+
+
+def test_setup_warns_when_an_emptied_target_would_win(project):
+    size = "echo score: $(wc -c < value.txt)"
+    assert "emptied" in project.setup("a", eval=size).outlook().warnings[0]
+    assert not project.setup("b", eval=size, checks_cmd="grep -q 0 value.txt").outlook().warnings
