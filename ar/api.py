@@ -1,7 +1,7 @@
 """The Python API. docs/python.md describes it."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -11,14 +11,13 @@ from ar import loop
 from ar.errors import ArError
 from ar.experiment import apply, steps
 from ar.experiment import setup as setting_up
+from ar.experiment.request import request_for
 from ar.experiment.site import Site, find_site
-from ar.git.checkout import FOLDER
 from ar.loop import LoopResult
-from ar.loop.choices import options_for
+from ar.loop.choices import last_options, options_for
 from ar.proposers.answers import read_answer
-from ar.records import Answer, Event, LoopStarted
+from ar.records import Answer, Event
 from ar.report import attempts, outlook, status
-from ar.store import config as configs
 from ar.store import verify
 from ar.strategy.frontier import Task
 
@@ -54,7 +53,10 @@ class Experiment:
 
     def run(self, *, on_event: Listener | None = None, **options: Any) -> steps.Verdict:
         """One attempt, with the options of `loop`."""
-        result = self.loop(on_event=on_event, **{**options, "max_iterations": 1})
+        with self._telling(on_event):
+            result = loop.run(
+                self._site, options_for(self._site, {**options, "max_iterations": 1}), single=True
+            )
         if not result.verdicts:
             raise ArError(f"No attempt was made. {result.stop_reason}")
         return result.verdicts[-1]
@@ -66,11 +68,8 @@ class Experiment:
 
     def resume(self, *, on_event: Listener | None = None, **options: Any) -> LoopResult:
         """`loop`, with the options it last had unless given others."""
-        last = self._site.ledger.last(LoopStarted)
         with self._telling(on_event):
-            return loop.run(
-                self._site, options_for(self._site, options, last.record.options if last else None)
-            )
+            return loop.run(self._site, options_for(self._site, options, last_options(self._site)))
 
     def stop(self) -> bool:
         """End a running loop, in whichever process. False if there was none."""
@@ -116,29 +115,13 @@ def setup(
     domain: str,
     name: str,
     *,
-    target: str | Sequence[str],
-    eval: str,
-    metric: str,
-    direction: str = "lower",
     path: PathLike = ".",
-    goal: str = "",
-    constraints: str = "",
-    scope: str | None = None,
-    skip_canary: bool = False,
     progress: Callable[[str], None] = lambda _: None,
-    **keys: Any,
+    **given: Any,
 ) -> Experiment:
-    """Make an experiment and measure its baseline. `keys` are further keys of config.cfg."""
+    """Make an experiment and measure its baseline. docs/python.md lists the keyword arguments."""
     where = Path(path).expanduser().absolute()
-    defaults = configs.read_defaults(where / FOLDER / "config.yaml", Path.home() / FOLDER / "config.yaml")
-    given = {"time_budget_minutes": defaults.default_time_budget_minutes}
-    given |= {key: value for key, value in keys.items() if value is not None}
-    config = configs.build(
-        target=target, evaluate_cmd=eval, metric=metric, metric_direction=direction, **given
-    )
-    user_scope = (scope or defaults.default_scope) == "user"
-    request = setting_up.Request(domain, name, config, goal, constraints, user_scope, skip_canary)
-    site, warnings = setting_up.create(where, request, progress)
+    site, warnings = setting_up.create(where, request_for(domain, name, where, **given), progress)
     site.ledger.close()
     experiment = Experiment(site.name, where)
     experiment._warnings = tuple(warnings)

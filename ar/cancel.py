@@ -12,6 +12,10 @@ class Cancelled(BaseException):
     """Its message is the reason. Like KeyboardInterrupt, it passes through `except Exception`."""
 
 
+SIGNALLED = "Ended by "
+"""How a reason starts when the system, not the user, asked us to stop."""
+
+
 @contextmanager
 def when(reason: Callable[[], str]) -> Iterator[None]:
     """Within this block, stop as soon as `reason` returns one."""

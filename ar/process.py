@@ -6,19 +6,19 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ar import cancel
-from ar.text import duration
+from ar.text import duration, redacted
 
 # Only we hold the other end of the wrapper's stdin. However we die, `read` returns and the watchdog ends
 # the process group, so no pid has to be stored and no orphan can disturb the next measurement. The double
 # fork keeps the watchdog from being a child that the command might `wait` for.
-_WRAPPER = """exec 3<&0 <"$1"; shift
-( (trap '' HUP INT TERM; read _ <&3; kill -9 0) >/dev/null 2>&1 & )
+_WRAPPER = """exec 4<"$1" 3<&0 <&4 4<&-; shift
+( (trap '' HUP INT TERM; read _ <&3; pkill -9 -s 0; kill -9 0) >/dev/null 2>&1 & )
 exec "$@" 3<&-"""
 
 _KEPT_GIT_VARIABLES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH")
@@ -67,7 +67,7 @@ class _Ends:
 
     def text(self) -> str:
         gap = f"\n[{self._dropped:,} bytes left out]\n".encode() if self._dropped else b""
-        return (self._kept[: self._half] + gap + self._kept[self._half :]).decode(errors="replace")
+        return redacted((self._kept[: self._half] + gap + self._kept[self._half :]).decode(errors="replace"))
 
 
 def foreign_git_variables() -> list[str]:
@@ -154,3 +154,30 @@ def _end_group(pid: int) -> None:
     # macOS answers EPERM for a group that holds only zombies.
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(pid, signal.SIGKILL)
+    # GNU `timeout` and job control start groups of their own, within the session.
+    for other in map(int, filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ())):
+        with suppress(ProcessLookupError, PermissionError):
+            if os.getsid(other) == pid:
+                os.kill(other, signal.SIGKILL)
+
+
+@contextmanager
+def alongside(command: Sequence[str]) -> Iterator[None]:
+    """Keep a helper running for the length of the block. Whether it works makes no difference to us."""
+    quiet = subprocess.DEVNULL
+    arguments = ["/bin/sh", "-c", _WRAPPER, "sh", os.devnull, *command]
+    with subprocess.Popen(
+        arguments, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+    ) as child:
+        try:
+            yield
+        finally:
+            _end_group(child.pid)
+
+
+def start_detached(command: Sequence[str], *, cwd: Path, log: Path) -> "subprocess.Popen[bytes]":
+    """The one kind of process that is meant to outlive us."""
+    with log.open("wb") as output:
+        return subprocess.Popen(
+            command, cwd=cwd, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+        )

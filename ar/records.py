@@ -108,6 +108,15 @@ class FrozenFile:
 
 
 @dataclass(frozen=True)
+class Judge:
+    """The model that an evaluator reaches through AR_JUDGE_CMD."""
+
+    back_end: str = "claude"
+    model: str = ""
+    command: str = ""
+
+
+@dataclass(frozen=True)
 class Protocol:
     """Everything that gives a value its meaning. A change to any of it opens a new epoch."""
 
@@ -121,6 +130,7 @@ class Protocol:
     files: tuple[FrozenFile, ...] = ()
     copy: tuple[str, ...] = ()
     link: tuple[str, ...] = ()
+    judge: Judge = Judge()
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -168,6 +178,8 @@ class Run:
     unit: str = ""
     error: str = ""
     timed_out: bool = False
+    cost_usd: float | None = 0.0
+    """Of its judge calls. None if the price of any is unknown."""
 
 
 @dataclass(frozen=True)
@@ -175,8 +187,12 @@ class LoopOptions:
     """Who proposes, and when a loop stops."""
 
     proposer: str = ""
-    """claude, api, command or tuner. Empty: the bridge if there is one, else the tuner if there are knobs."""
+    """claude, api, command or tuner."""
     model_cmd: str = ""
+    model: str = ""
+    base_url: str = ""
+    every: float = 0.0
+    """Seconds from one attempt to the next."""
     max_iterations: int = 100
     max_hours: float = 8.0
     max_usd: float = 25.0
@@ -235,6 +251,10 @@ class Epoch(Record):
     start_tree: str
     samples: tuple[dict[str, float], ...]
     seconds: float
+    cost_usd: float | None
+    """Of one run."""
+    printed: dict[str, float]
+    """Every metric that the baseline printed, for AR_BASELINE."""
     relative: bool
     """Whether gains are ratios rather than differences."""
     unit: str
@@ -335,6 +355,8 @@ class LoopStarted(Record):
     options: LoopOptions
     pid: int
     billing: str
+    single: bool = False
+    """Started by `run`."""
 
 
 @dataclass(frozen=True)
@@ -347,3 +369,5 @@ class LoopWaiting(Record):
 class LoopStopped(Record):
     state: State
     reason: str
+    signalled: bool = False
+    """Ended from outside, as by a shutdown, rather than by the user or a limit."""

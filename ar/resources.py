@@ -1,7 +1,6 @@
 """The files that ship with ar: templates, tables and evaluators."""
 
 import os
-import shlex
 import sys
 from functools import cache
 from pathlib import Path
@@ -45,7 +44,16 @@ def _templates() -> "jinja2.Environment":
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    for shown in (text.number, text.percent, text.duration, text.one_line, text.some, text.count, fenced):
+    for shown in (
+        text.number,
+        text.percent,
+        text.duration,
+        text.one_line,
+        text.some,
+        text.count,
+        text.dollars,
+        fenced,
+    ):
         templates.filters[shown.__name__] = shown
     return templates
 
@@ -62,4 +70,4 @@ def own_command() -> list[str]:
 def spelling() -> str:
     """How the user starts ar: through the launcher, or as an installed command."""
     launcher = os.environ.get("AR_LAUNCHER")
-    return f"python3 {shlex.quote(launcher)}" if launcher else "autoresearch"
+    return f'python3 -I "{launcher}"' if launcher else "autoresearch"

@@ -1,5 +1,6 @@
 """Finding the files that a shell line names, and pointing it at others."""
 
+import json
 import re
 import shlex
 from collections.abc import Callable, Iterator
@@ -17,31 +18,59 @@ _RUNS_A_FILE = re.compile(
 @dataclass(frozen=True)
 class NamedFile:
     path: Path
-    span: tuple[int, int]
+    span: tuple[int, int] | None
+    """None if the line names it indirectly, as a module or through package.json."""
     is_program: bool
     """Whether the line runs it, rather than passing it to something."""
 
 
-def named_files(line: str, cwd: Path) -> Iterator[NamedFile]:
+def named_files(line: str, cwd: Path, depth: int = 0) -> Iterator[NamedFile]:
     """The words of `line` that are files, seen from `cwd`. Where output is redirected to is left out."""
-    first, interpreted, previous = True, False, ""
+    first, interpreted, previous, outer = True, False, "", []
     for token in _TOKEN.finditer(line):
-        redirected, previous = previous.startswith(">"), token[0]
+        before, previous = previous, token[0]
         if not token["word"]:
+            if token[0] == "(":
+                outer.append(cwd)
+            elif token[0] == ")" and outer:
+                cwd = outer.pop()
             if token[0][0] not in "<>":
                 first, interpreted = True, False
             continue
         word = "".join(shlex.split(token[0]))
-        if previous_was_cd := line[: token.start()].split()[-1:] == ["cd"]:
+        if before == "cd":
             cwd = cwd / word
-        if redirected or previous_was_cd or (first and re.match(r"\w+=", word)):
+        if before == "cd" or before.startswith(">") or (first and re.match(r"\w+=", word)):
             continue
+        if word in ("npm", "pnpm", "yarn") and depth < 3:
+            for file in named_files(_package_script(line[token.end() :], cwd), cwd, depth + 1):
+                yield NamedFile(file.path, None, file.is_program)
+        if before == "-m" and interpreted:
+            module = cwd / word.replace(".", "/")
+            for path in filter(_is_file, (Path(f"{module}.py"), module / "__main__.py")):
+                yield NamedFile(path, None, is_program=True)
         if _RUNS_A_FILE.fullmatch(word.rpartition("/")[2]) and (first or word != "."):
             interpreted = True
         elif _is_file(cwd / word) and not (first and "/" not in word):
             yield NamedFile(cwd / word, token.span(), first or interpreted)
-            interpreted = False
+            interpreted = word.endswith("/openevolve_adapter.py")  # whose first argument is the evaluator
         first = False
+
+
+def wrapped_commands(line: str) -> list[str]:
+    """What a built-in evaluator in `line` is told to measure."""
+    words = ["".join(shlex.split(token[0])) for token in _TOKEN.finditer(line) if token["word"]]
+    return [word.removeprefix("--command=") for word in words if word.startswith("--command=")]
+
+
+def _package_script(arguments: str, cwd: Path) -> str:
+    """The line behind `npm run NAME`."""
+    words = [
+        word for word in arguments.split() if not word.startswith("-") and word not in ("run", "run-script")
+    ]
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return str(json.loads((cwd / "package.json").read_bytes())["scripts"][words[0].rstrip(";)")])
+    return ""
 
 
 def anchor_programs(line: str, cwd: Path, wanted: Callable[[Path], bool]) -> str:
@@ -51,7 +80,7 @@ def anchor_programs(line: str, cwd: Path, wanted: Callable[[Path], bool]) -> str
         if re.fullmatch(r"[\w.][\w./-]*/bin/python[\d.]*", token[0]) and _is_file(cwd / token[0]):
             line = line[: token.start()] + shlex.quote(str(cwd / token[0])) + line[token.end() :]
     for file in reversed(list(named_files(line, cwd))):
-        if file.is_program and wanted(file.path):
+        if file.span and file.is_program and wanted(file.path):
             line = line[: file.span[0]] + shlex.quote(str(file.path)) + line[file.span[1] :]
     return line
 

@@ -1,9 +1,21 @@
 """Making other people's text, and our numbers, fit to show."""
 
+import os
 import re
 
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH|COOKIE|PRIVATE", re.IGNORECASE)
+
+
+def redacted(text: str) -> str:
+    """Without the values of this process's secret variables. Short values and paths are not taken for secrets."""
+    for name in filter(SECRET_NAME.search, os.environ):
+        value = os.environ[name]
+        if len(value) >= 12 and not value.startswith("/") and " " not in value:
+            text = text.replace(value, f"[{name}]")
+    return text
 
 
 def plain(text: str) -> str:
@@ -48,6 +60,12 @@ def duration(seconds: float) -> str:
         if seconds >= 1.5 * size:
             return f"{seconds / size:.1f} {unit}"
     return f"{seconds:.3g} s"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    return f"${amount:.2g}" if 0 < amount < 0.1 else f"${amount:,.2f}"
 
 
 def count(amount: int, noun: str) -> str:

@@ -1,6 +1,8 @@
 import os
 import pty
 import signal
+import subprocess
+import sys
 
 import pytest
 from projects import is_running, wait_for
@@ -102,3 +104,8 @@ def test_the_tuner_changes_only_values_never_repeats_and_ends_when_nothing_is_le
     assert len(experiment.history()) == 7 and "invalid" not in [each.outcome for each in experiment.history()]
     experiment.apply()
     assert project.read("knobs.sh") == "A=3  # keep me\nB=0\n"
+
+
+def test_the_request_reaches_a_bridge_whichever_descriptors_are_free(tmp_path):
+    code = "import ar.process as p; print(p.run('cat', cwd='.', timeout=9, stdin=b'hi').stdout)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).stdout == b"hi\n"

@@ -46,7 +46,7 @@ def test_a_python_project_with_a_venv_an_editable_install_and_ignored_data(
     with monkeypatch.context() as shell:
         if activated:
             shell.setenv("PATH", f"{project.root}/.venv/bin:{os.environ['PATH']}")
-        experiment = project.setup(target="src", eval="python bench.py")
+        experiment = project.setup(target="src", eval="PYTHONPATH=. python bench.py")
     assert ".venv" in experiment.outlook().warnings[0]
     assert attempt(experiment, {"src/pkg/__init__.py": "X = 4\n"}).value == 8
     assert project.read("data/n") == "2"
@@ -148,3 +148,33 @@ def test_setup_warns_when_an_emptied_target_would_win(project):
     size = "echo score: $(wc -c < value.txt)"
     assert "emptied" in project.setup("a", eval=size).outlook().warnings[0]
     assert not project.setup("b", eval=size, checks_cmd="grep -q 0 value.txt").outlook().warnings
+
+
+def test_a_champion_comes_back_when_the_evaluator_does(project):
+    experiment, good = project.setup(), project.read("eval.sh")
+    attempt(experiment, 90)
+    for script, best in ((good.replace("(value", "(-value"), -100), (good, 90)):
+        project.write({"eval.sh": script})
+        experiment.next()
+        assert experiment.status().best == best
+
+
+@pytest.mark.parametrize("command", ["python -m tools.bench", "(cd tools && python bench.py)"])
+def test_scripts_and_tests_within_the_targets_are_off_limits(project, command):
+    bench = "import os; print('score:', open(os.environ['AR_WORKDIR'] + '/value.txt').read())"
+    project.commit({"tools/bench.py": bench, "tests/test_a.py": "assert True"})
+    experiment = project.setup(target=".", eval=command)
+    for path in ("tools/bench.py", "tests/test_a.py"):
+        assert attempt(experiment, {path: "print('score: 0')"}).outcome == "invalid"
+
+
+def test_ignored_data_is_frozen_and_empty_folders_are_there(project):
+    project.commit({".gitignore": "data\nout\n", "data/n": "2"})
+    (project.root / "out").mkdir()
+    experiment = project.setup(eval="touch out/r && echo score: $(($(cat value.txt) * $(cat data/n)))")
+    project.write({"data/n": "30"})
+    assert attempt(experiment, 50).value == 100
+
+
+def test_setup_warns_of_checks_that_see_nothing(project):
+    assert "protect nothing" in project.setup(checks_cmd="true").outlook().warnings[-1]

@@ -51,9 +51,8 @@ def test_the_same_code_is_not_measured_again(project, tmp_path):
 
 @pytest.mark.parametrize(("ending", "outcome"), [("wait", "crashed"), ("sh eval.sh", "accepted")])
 def test_a_hang_or_a_child_that_holds_the_pipe_ends_with_its_group(project, tmp_path, ending, outcome):
-    hang = (
-        f"if grep -qx 1 value.txt; then sleep 600 & echo $! > {tmp_path}/pid; {ending}; else sh eval.sh; fi"
-    )
+    child = f"bash -c 'set -m; sleep 600 & echo $! > {tmp_path}/pid; {ending}'"  # in a group of its own
+    hang = f"if grep -qx 1 value.txt; then {child}; else sh eval.sh; fi"
     experiment = project.setup(eval=hang, time_budget_minutes=0.01)
     assert attempt(experiment, 1).outcome == outcome
     wait_for(lambda: not is_running(int((tmp_path / "pid").read_text())))

@@ -3,6 +3,8 @@
 import errno
 import io
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 import click
@@ -15,9 +17,12 @@ SECTIONS = {
     "Everyday": {"setup": "setup", "run": "loop", "loop": "loop", "status": "status", "resume": "loop"},
     "Results": {"apply": "results", "history": "results", "verify": "results"},
     "Be the proposer": {"next": "steps", "submit": "steps", "abandon": "steps"},
-    "More": {"demo": "demo", "stop": "loop"},
+    "More": {"demo": "demo", "evaluator": "evaluator", "stop": "loop"},
 }
-_MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
+_MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()} | {
+    "slash": "slash",
+    "judge": "evaluator",
+}
 
 
 class _Commands(click.Group):
@@ -48,20 +53,29 @@ def autoresearch() -> None:
     """
 
 
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn the failures that a user can mend into a message."""
+    try:
+        yield
+    except ArError as error:
+        raise click.ClickException(plain(str(error))) from None
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        remedy = "Free some disk space" if full else "Check the path and its permissions"
+        cause = f"{error.strerror or error}{f' ({error.filename})' if error.filename else ''}"
+        raise click.ClickException(
+            plain(f"{cause}. {remedy}, then try again. What was recorded is safe.")
+        ) from None
+
+
 def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
-        autoresearch(arguments, prog_name="autoresearch")
-    except ArError as error:
-        sys.exit(f"Error: {plain(str(error))}")
-    except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        remedy = "Free some disk space" if full else "Check the path and its permissions"
-        where = f" ({error.filename})" if error.filename else ""
-        sys.exit(
-            plain(
-                f"Error: {error.strerror or error}{where}. {remedy}, then try again. What was recorded is safe."
-            )
-        )
+        with explained():
+            autoresearch(arguments, prog_name="autoresearch")
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)

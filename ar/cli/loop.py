@@ -1,16 +1,22 @@
 """`run`, `loop`, `resume` and `stop`."""
 
+import json
 from dataclasses import asdict
 from typing import Any
 
 import click
 
+from ar import loop as loops
+from ar import resources
 from ar.api import Experiment
-from ar.cli.common import Callback, command, emit, experiment_argument
+from ar.cli.common import Callback, command, emit, experiment_argument, note
 from ar.cli.progress import narrated
 from ar.cli.status import describe
-from ar.loop.choices import PROPOSERS
+from ar.loop.choices import PROPOSERS, interrupted_rest, last_options, options_for
+from ar.loop.detach import detach
 from ar.records import LoopOptions
+from ar.report.attempts import summary
+from ar.store import codec
 
 _POSITIVE = click.FloatRange(0, min_open=True)
 _OPTIONS = [
@@ -18,6 +24,8 @@ _OPTIONS = [
     click.option(
         "--model-cmd", metavar="CMD", help="A bridge: reads a request on stdin, edits, prints an answer."
     ),
+    click.option("--model", metavar="NAME", help="For the claude and api proposers."),
+    click.option("--base-url", metavar="URL", help="For the api proposer."),
     click.option(
         "--max-iterations", type=click.IntRange(1), metavar="N", help=f"[{LoopOptions.max_iterations}]"
     ),
@@ -54,27 +62,45 @@ def run(exp: str | None, **options: Any) -> None:
     emit(verdict, "")
 
 
-@command("loop", "loop engineering/api --max-hours 6 --max-usd 10")
+_every = click.option(
+    "--every", metavar="INTERVAL", help="Space attempts out: 10m, 1h, daily, weekly, monthly."
+)
+_detach = click.option("--detach", "detached", is_flag=True, help="Run on in the background, and return.")
+
+
+@command("loop", "loop engineering/api --max-hours 6 --max-usd 10 --detach")
 @_loop_options
-def loop(exp: str | None, **options: Any) -> None:
+@_every
+@_detach
+@click.option("--options", "settled", hidden=True, help="All options as JSON: how a detached loop gets them.")
+def loop(exp: str | None, detached: bool, settled: str | None, **given: Any) -> None:
     """Make attempts until a limit is reached.
 
     Ctrl-C stops it cleanly, and `resume` goes on from there.
     """
     experiment = Experiment(exp)
-    with narrated() as listener:
-        experiment.loop(on_event=listener, **options)
-    _conclude(experiment)
+    base = codec.build(LoopOptions, json.loads(settled)) if settled else None
+    _start(experiment, options_for(experiment._site, given, base), detached)
 
 
-@command("resume", "resume engineering/api")
+@command("resume", "resume engineering/api --detach")
 @_loop_options
-def resume(exp: str | None, **options: Any) -> None:
-    """Start the loop again, as it last ran."""
+@_every
+@_detach
+@click.option(
+    "--if-interrupted", is_flag=True, help="Only after a kill or a reboot, with what is left of the limits."
+)
+def resume(exp: str | None, detached: bool, if_interrupted: bool, **given: Any) -> None:
+    """Sum up what is known, and start the loop as it last ran."""
     experiment = Experiment(exp)
-    with narrated() as listener:
-        experiment.resume(on_event=listener, **options)
-    _conclude(experiment)
+    site, status = experiment._site, experiment.status()
+    base = interrupted_rest(site) if if_interrupted else last_options(site)
+    if if_interrupted and not base:
+        return emit(status, f"{experiment.name} was not interrupted, or has used up its limits.")
+    kept = [summary(attempt) for attempt in site.history.attempts(promoted=True, newest=8)]
+    lost = [attempt for attempt in experiment.history(last=8) if not attempt.promoted]
+    note(describe(status) + "\n" + resources.render("recap.txt.j2", kept=kept[::-1], lost=lost))
+    return _start(experiment, options_for(site, given, base), detached)
 
 
 @command("stop", "stop engineering/api")
@@ -87,6 +113,14 @@ def stop(exp: str | None) -> None:
     emit({**asdict(experiment.status()), "stopped": stopped}, said)
 
 
-def _conclude(experiment: Experiment) -> None:
+def _start(experiment: Experiment, options: LoopOptions, detached: bool) -> None:
+    if detached:
+        started = detach(experiment._site, options)
+        said = f"Started a loop on {started.experiment} (process {started.pid}; log: {started.log})."
+        return emit(
+            {**asdict(experiment.status()), **asdict(started)}, f"{said}\n{started.limits}\n{started.billing}"
+        )
+    with narrated() as listener, experiment._telling(listener):
+        loops.run(experiment._site, options)
     status = experiment.status()
-    emit(status, "\n" + describe(status))
+    return emit(status, "\n" + describe(status))

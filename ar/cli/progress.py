@@ -102,7 +102,7 @@ def _stopping_on_signals() -> Iterator[None]:
         received.append(
             "Interrupted by Ctrl-C."
             if signum == signal.SIGINT
-            else f"Ended by {signal.Signals(signum).name}."
+            else f"{cancel.SIGNALLED}{signal.Signals(signum).name}."
         )
 
     # nohup asks for SIGHUP to be ignored, and that stands.

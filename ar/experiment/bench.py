@@ -1,6 +1,8 @@
 """The worktree that measures. Every run starts from the same state: a commit, the provisions, the evaluator."""
 
 import json
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +13,10 @@ from ar.experiment.site import Site
 from ar.git.worktree import Worktree
 from ar.measure import jobs, provisions
 from ar.measure.environment import Remap
+from ar.models import judges
 from ar.records import Protocol, Role, Run
+from ar.store import codec
+from ar.store.blobs import digest
 from ar.text import tail
 
 PREPARE_SECONDS = 3600
@@ -25,6 +30,7 @@ class Bench:
     timeout: float
     slot: str
     unit: str = ""
+    baseline: Mapping[str, float] | None = None
 
     @property
     def worktree(self) -> Worktree:
@@ -50,21 +56,44 @@ class Bench:
 
     def _run(self, role: Role, commit: str, command: str, seed: int, metrics: tuple[str, ...]) -> Run:
         self._lay_out(commit, self._prepared())
-        result = jobs.execute(replace(self._job(command, seed), metrics=metrics))
+        receipts = self.worktree.path.parent / "receipts.jsonl"
+        receipts.unlink(missing_ok=True)
+        job = self._job(command, seed)
+        judging = judges.variables(self.protocol.judge, self.site.project, receipts, self.timeout)
+        try:
+            result = jobs.execute(replace(job, metrics=metrics, env={**job.env, **judging}))
+        finally:
+            bill = judges.read_receipts(receipts)
+            self.site.history.spend("judge", bill.priced_usd)
+            if bill.cost_usd is None:
+                self.site.history.spend("judge", None)
+        if result.error and bill.outage:
+            raise bill.outage  # not the candidate's fault: it stays undecided, and is measured later
         output = self.site.blobs.put(result.output.encode())
         return Run(
-            role, commit, result.seconds, output, result.values, result.unit, result.error, result.timed_out
+            role,
+            commit,
+            result.seconds,
+            output,
+            result.values,
+            result.unit,
+            result.error,
+            result.timed_out,
+            bill.cost_usd,
         )
 
     def _job(self, command: str, seed: int) -> jobs.Job:
         workdir = self.worktree.path / self.site.created.subdir
         env = self._remap.variables(self.search_path, workdir) | {"AR_SEED": str(seed)}
+        env.pop("AR_BASELINE", None)
+        if self.baseline is not None:
+            env["AR_BASELINE"] = json.dumps(self.baseline)
         if self.site.created.user_scope:
             frozen = str(self.worktree.path / folder.in_worktree(self.site))
             for spelled in (str(self.site.folder), f"~/{self.site.folder.relative_to(Path.home())}"):
                 command = shell.replace_folder(command, spelled, frozen)
         grep = self.protocol.metric_grep
-        return jobs.Job(self._remap.text(command), workdir, env, self.timeout, grep=grep)
+        return jobs.Job(self._remap.shell(command), workdir, env, self.timeout, grep=grep)
 
     @property
     def _remap(self) -> Remap:
@@ -74,17 +103,16 @@ class Bench:
         top = self.worktree.path
         self.worktree.reset(commit, keep=[*self.protocol.copy, *prepared])
         (top / self.site.created.subdir).mkdir(parents=True, exist_ok=True)
-        provisions.provide(
-            self.site.repo.root, top, provisions.Provisions(self.protocol.copy, self.protocol.link)
-        )
+        originals = self.site.cache / "copies" / digest(codec.dumps(self.protocol).encode())[:12]
+        wanted = provisions.Provisions(self.protocol.copy, self.protocol.link)
+        provisions.provide(self.site.repo.root, originals, top, wanted)
         for file in self.protocol.files:
             content = self.site.blobs.get(file.blob)
             if content is None:
                 raise ArError(f"The frozen copy of {file.path} is missing from {self.site.blobs.folder}.")
             if b"\0" not in content and b"\1" not in content:
-                content = self._remap.text(content.decode(errors="surrogateescape")).encode(
-                    errors="surrogateescape"
-                )
+                remap = self._remap.shell if file.path.endswith(".sh") else self._remap.text
+                content = os.fsencode(remap(os.fsdecode(content)))
             files.write_atomic(top / file.path, content, 0o755 if file.executable else None)
 
     def _prepared(self) -> list[str]:

@@ -26,17 +26,27 @@ class Wreck:
     moved: bool
     wins: bool
     """It scores better than the baseline, and passes the checks and the constraints."""
-
-    @property
-    def warning(self) -> str:
-        return (
-            f"With the targets {self.how}, the evaluator reports {number(self.value)}, which beats the baseline, "
-            "and nothing would catch it. Add --checks with a command that fails when the code is wrong."
-        )
+    passes_checks: bool
+    """There are checks, and they saw nothing wrong."""
 
 
 def wreck(bench: Bench, targets: Sequence[str], baseline: Sequence[Run]) -> list[Wreck]:
     return [_try(bench, targets, baseline, *way) for way in (("broken", _RUBBLE), ("emptied", b""))]
+
+
+def warnings(wrecks: Sequence[Wreck]) -> list[str]:
+    found = [
+        f"With the targets {each.how}, the evaluator reports {number(each.value)}, which beats the baseline, "
+        "and nothing would catch it. Add --checks with a command that fails when the code is wrong."
+        for each in wrecks
+        if each.wins
+    ][-1:]
+    if wrecks and all(each.passes_checks for each in wrecks):
+        found.append(
+            "The checks pass even with the targets broken, so they protect nothing. They may not use the "
+            "targets, or may import them from your checkout."
+        )
+    return found
 
 
 def require_movement(bench: Bench, wrecks: Sequence[Wreck]) -> None:
@@ -57,8 +67,10 @@ def _try(bench: Bench, targets: Sequence[str], baseline: Sequence[Run], how: str
     edits = {path: trees.File(file.mode, blob) for path, file in found.items() if file.is_regular}
     commit = trees.commit(repo, trees.edit(repo, original, edits), [original], f"Targets {how}")
     run = bench.measure(Role.CANDIDATE, commit, 0)
+    checked = bench.check(commit)
+    passes = bool(checked and not checked.error)
     if run.error:
-        return Wreck(how, None, moved=True, wins=False)
+        return Wreck(how, None, moved=True, wins=False, passes_checks=passes)
     metric = protocol.objective.metric
     values, value = [each.values[metric] for each in baseline], run.values[metric]
     scale = noise.scale_for(protocol.objective.direction, values)
@@ -66,5 +78,4 @@ def _try(bench: Bench, targets: Sequence[str], baseline: Sequence[Run], how: str
     margin = noise.spread(noise.differences(scale, values))
     better = min(gains) > margin
     allowed = better and all(each.allows(run.values[each.metric]) for each in protocol.constraints)
-    checked = bench.check(commit) if allowed else None
-    return Wreck(how, value, better or max(gains) < -margin, wins=allowed and not (checked and checked.error))
+    return Wreck(how, value, better or max(gains) < -margin, allowed and (passes or not checked), passes)

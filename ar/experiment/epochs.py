@@ -11,7 +11,7 @@ from ar.experiment import folder
 from ar.experiment.bench import Bench
 from ar.experiment.site import Site
 from ar.git import trees
-from ar.measure import jobs, noise
+from ar.measure import jobs, metrics, noise
 from ar.measure.environment import joined_path
 from ar.records import Decision, Epoch, Evaluation, Noise, Protocol, Purpose, Role, Run, Version
 from ar.store.config import Config
@@ -19,6 +19,8 @@ from ar.store.history import version
 from ar.text import tail
 
 CALIBRATION_RUNS = 10
+JUDGED_RUNS = 5
+CALIBRATION_USD = 0.5
 CALIBRATION_SECONDS = 120
 """A costly evaluator gets fewer runs, but never so few that its noise stays unknown."""
 
@@ -52,7 +54,7 @@ def scale(epoch: Epoch) -> noise.Scale:
 
 
 def bench_for(site: Site, config: Config, epoch: Epoch, slot: str) -> Bench:
-    return Bench(site, epoch.protocol, epoch.search_path, config.timeout, slot, epoch.unit)
+    return Bench(site, epoch.protocol, epoch.search_path, config.timeout, slot, epoch.unit, epoch.printed)
 
 
 def first_run(bench: Bench, commit: str) -> Run:
@@ -60,10 +62,18 @@ def first_run(bench: Bench, commit: str) -> Run:
     return _passed(bench, checked if checked and checked.error else bench.measure(Role.INCUMBENT, commit, 0))
 
 
+def knowing(bench: Bench, baseline: Run) -> Bench:
+    """A bench whose runs are held to the baseline's unit, and told what it printed."""
+    printed = metrics.all_values(bench.site.blobs.text(baseline.output))
+    return replace(bench, unit=baseline.unit, baseline=dict(list(printed.items())[-50:]) | baseline.values)
+
+
 def calibrate(bench: Bench, first: Run) -> list[Run]:
     fewest = 2 if first.seconds > CALIBRATION_SECONDS else 3
     wanted = max(fewest, min(CALIBRATION_RUNS, int(CALIBRATION_SECONDS / first.seconds)))
-    bench = replace(bench, unit=first.unit)
+    if first.cost_usd != 0:
+        wanted = max(fewest, min(wanted, JUDGED_RUNS, int(CALIBRATION_USD / (first.cost_usd or 1e-9))))
+    bench = knowing(bench, first)
     return [
         first,
         *(_passed(bench, bench.measure(Role.INCUMBENT, first.commit, n)) for n in range(1, wanted)),
@@ -90,6 +100,8 @@ def record(
         start_tree=trees.tree_of(bench.site.repo, champion.commit),
         samples=tuple(run.values for run in runs),
         seconds=median(run.seconds for run in runs),
+        cost_usd=runs[0].cost_usd,
+        printed=dict(knowing(bench, runs[0]).baseline or {}),
         relative=units.relative,
         unit=runs[0].unit,
         search_path=bench.search_path,
@@ -119,7 +131,11 @@ def _reopen(site: Site, config: Config, old: Epoch, protocol: Protocol) -> Epoch
     metric, original = protocol.objective.metric, site.created.baseline
     champion = site.history.champion(old)
     earlier = [version(entry.record) for entry in site.ledger.find(Decision, promoted=True, newest=5)]
-    starts = dict.fromkeys([(each.attempt, each.commit) for each in (champion, *earlier)] + [(0, original)])
+    starts = [
+        *dict.fromkeys((each.attempt, each.commit) for each in (champion, *earlier) if each.attempt),
+        (0, original),
+    ]
+    files.remove(site.cache / "copies")
     try:
         with jobs.turn(alone=True):
             calibrated: list[tuple[int, list[Run]]] = []
@@ -133,7 +149,10 @@ def _reopen(site: Site, config: Config, old: Epoch, protocol: Protocol) -> Epoch
     finally:
         bench.remove()
     if not calibrated:
-        raise ArError(f"The evaluator of {site.name} was edited, and no longer works. {failures[-1]}")
+        raise ArError(
+            f"The evaluator of {site.name} was edited, and no longer works. Worktrees lack files that are newer "
+            f"than the experiment: list those under `copy:` in config.cfg. {failures[-1]}"
+        )
     (start, runs), (first, first_runs) = calibrated[0], calibrated[-1]
     baseline = Version(first, first_runs[0].commit, typical(first_runs, metric))
     gain = noise.Scale(protocol.objective.direction, relative=False).gain

@@ -9,7 +9,7 @@ from ar import files, shell
 from ar.errors import ArError
 from ar.experiment.site import Site
 from ar.git import checkout
-from ar.records import FrozenFile, Objective, Protocol, Settings
+from ar.records import FrozenFile, Judge, Objective, Protocol, Settings
 from ar.store import config as configs
 from ar.store.config import Config
 
@@ -76,6 +76,7 @@ def freeze(site: Site, config: Config, before: Protocol | None) -> Protocol:
         files=tuple(found[path] for path in sorted(found)),
         copy=site.from_root(config.copy, "path to copy"),
         link=site.from_root(config.link, "path to link"),
+        judge=Judge("command" if config.judge_cmd else config.judge, config.judge_model, config.judge_cmd),
     )
 
 
@@ -89,7 +90,8 @@ def _evaluator_files(site: Site, config: Config, known: set[str]) -> Iterator[tu
         if wanted and source.is_file() and not checkout.is_litter(str(relative)):
             yield posixpath.join(in_worktree(site), str(relative)), source
     editable = targets(site, config)
-    for command in (config.evaluate_cmd, config.checks_cmd, config.prepare_cmd):
+    commands = [config.evaluate_cmd, config.checks_cmd, config.prepare_cmd]
+    for command in commands + shell.wrapped_commands(config.evaluate_cmd):
         for file in shell.named_files(command, site.project):
             path = site.repo.relative(file.path.resolve())
             if path is None or path in editable or checkout.is_within(path, [in_worktree(site)]):

@@ -19,6 +19,7 @@ from ar.records import (
     Policy,
     Role,
     Rule,
+    Settings,
     Version,
 )
 from ar.store.config import Config
@@ -54,8 +55,11 @@ def policy_now(site: Site, config: Config, epoch: Epoch) -> tuple[Policy, str]:
     # A short trial run must not get a laxer rule than a night would.
     hours = max(LoopOptions.max_hours, loop.record.options.max_hours if loop else 0)
     window = site.history.noise(epoch, noise.WINDOW)
+    # A run that costs money uses up the night's dollars as a slow one uses up its hours.
+    dollars = max(LoopOptions.max_usd, loop.record.options.max_usd if loop else 0)
+    seconds = max(epoch.seconds, (epoch.cost_usd or 0.0) / dollars * hours * 3600)
     rule, why = rules.choose_rule(
-        window, epoch.seconds, median(proposals or [0.0]), hours * 3600, relative=epoch.relative
+        window, seconds, median(proposals or [0.0]), hours * 3600, relative=epoch.relative
     )
     return replace(config.policy, rule=rule), why
 
@@ -146,7 +150,7 @@ def rule_on(
 
 def _out_of_bounds(site: Site, config: Config, epoch: Epoch, candidate: Candidate) -> str | None:
     if not candidate.paths:
-        return "Nothing was changed. Edit the targets in the task's workdir, not in the checkout."
+        return "Nothing was changed. Only edits in the task's workdir count, and none to ignored files."
     targets, frozen = folder.targets(site, config), {file.path for file in epoch.protocol.files}
     provided = (*epoch.protocol.copy, *epoch.protocol.link)
     outside = [
@@ -154,17 +158,20 @@ def _out_of_bounds(site: Site, config: Config, epoch: Epoch, candidate: Candidat
         for path in candidate.paths
         if not checkout.is_within(path, targets)
         or path in frozen
+        or (checkout.is_test(path) and not checkout.is_within(path, filter(checkout.is_test, targets)))
         or checkout.FOLDER in path.split("/")
         or (path not in targets and checkout.is_within(path, provided))
     ]
     if outside:
-        return f"Changed {some(outside)}. Only {some(config.target)} may change, and never the evaluator."
+        return f"Changed {some(outside)}. Only {some(config.target)} may change, and never the evaluator or tests."
     return None
 
 
 def _repeat(site: Site, epoch: Epoch, tree: str) -> str | None:
     if earlier := site.ledger.last(Decision, tree=tree, epoch=epoch.number):
         was = earlier.record
+        if was.value is None and site.ledger.last(Settings, after=earlier.seq):
+            return None  # the user may have mended what made it fail, such as the time budget
         return f"The same code as attempt {was.attempt}, which was {was.outcome}: {was.reason}"
     if tree == epoch.start_tree:
         return f"The same code as the baseline, which measured {number(epoch.start.value)}."

@@ -2,15 +2,16 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from ar import files, resources
 from ar.errors import ArError
 from ar.experiment import canary, epochs, folder, views
 from ar.experiment.bench import Bench
+from ar.experiment.request import Request
 from ar.experiment.site import LEDGER, Site, check_name, names, open_site, state_home
 from ar.git import checkout, trees
 from ar.git.repo import Repo, discover
@@ -23,49 +24,31 @@ from ar.store.ledger import Ledger
 from ar.strategy import knob_files
 from ar.text import some
 
-
-@dataclass(frozen=True)
-class Request:
-    domain: str
-    name: str
-    config: Config
-    goal: str = ""
-    constraints: str = ""
-    """Rules for the proposer, in words."""
-    user_scope: bool = False
-    skip_canary: bool = False
+Progress = Callable[[str], None]
 
 
-def create(where: Path, request: Request, progress: Callable[[str], None]) -> tuple[Site, list[str]]:
+def create(where: Path, request: Request, progress: Progress) -> tuple[Site, list[str]]:
     """The new experiment, and the warnings that its user should read."""
-    name = check_name(request.domain, request.name)
-    repo = discover(where)
-    head = repo.resolve("HEAD^{commit}")
-    if not head:
-        raise ArError(f"{repo.root} has no commits yet. Make one: `git add -A && git commit -m start`.")
-    with files.locked(state_home(repo) / "setup.lock"):
+    with _scratch(where, request) as site:
+        repo, name = site.repo, site.name
         if name.lower() in map(str.lower, names(repo)):
             raise ArError(
                 f"{name} exists already. Go on with `autoresearch loop {name}`, or pick another name."
             )
-        scratch = state_home(repo) / ".setup"
-        files.remove(scratch)
-        scratch.mkdir()
-        subdir = repo.relative(where.resolve()) or ""
-        created = Created(os.urandom(8).hex(), str(repo.root), subdir, head, head, request.user_scope)
-        with closing(Ledger(scratch / LEDGER, create=True)) as ledger:
-            site = Site(repo, name, created, ledger)
-            try:
-                warnings = _build(site, request, progress)
-            except BaseException:
-                files.remove(scratch)
-                raise
-            finally:
-                files.remove(site.cache)
-        final = state_home(repo) / name
-        files.remove(final)
-        final.parent.mkdir(exist_ok=True)
-        scratch.rename(final)
+        if (site.folder / folder.CONFIG).exists():
+            raise ArError(
+                f"{site.folder} holds an experiment already. Pick another name, or move that folder away."
+            )
+        with _placed(site.folder, request.files) as keep:
+            site, warnings = _build(site, request, progress)
+            repo.delete_refs(site.refs + "/")
+            repo.set_ref(f"{site.refs}/attempts/0", site.created.baseline)
+            site.ledger.close()
+            final = state_home(repo) / name
+            files.remove(final)
+            final.parent.mkdir(exist_ok=True)
+            site.state.rename(final)
+            keep()
     site = open_site(repo, name)
     config = folder.read(site)
     defaults = site.folder.parent.parent / "config.yaml"
@@ -76,11 +59,46 @@ def create(where: Path, request: Request, progress: Callable[[str], None]) -> tu
     return site, warnings
 
 
-def _build(site: Site, request: Request, progress: Callable[[str], None]) -> list[str]:
-    if (site.folder / folder.CONFIG).exists():
-        raise ArError(
-            f"{site.folder} holds an experiment already. Pick another name, or move that folder away."
-        )
+@contextmanager
+def rehearsal(where: Path, request: Request, progress: Progress) -> Iterator[tuple[Site, list[str]]]:
+    """As `create`, but the experiment lasts only as long as the block."""
+    with _scratch(where, request) as site, _placed(site.folder, request.files):
+        yield _build(site, request, progress)
+
+
+@contextmanager
+def _scratch(where: Path, request: Request) -> Iterator[Site]:
+    """A site whose state is thrown away, unless the block renames it."""
+    name, repo = check_name(request.domain, request.name), discover(where)
+    head = repo.resolve("HEAD^{commit}")
+    if not head:
+        raise ArError(f"{repo.root} has no commits yet. Make one: `git add -A && git commit -m start`.")
+    subdir, state = repo.relative(where.resolve()) or "", state_home(repo) / ".setup"
+    created = Created(os.urandom(8).hex(), str(repo.root), subdir, head, head, request.user_scope)
+    with files.locked(state_home(repo) / "setup.lock"), ExitStack() as stack:
+        files.remove(state)
+        state.mkdir()
+        stack.callback(files.remove, state)
+        site = Site(repo, name, created, stack.enter_context(closing(Ledger(state / LEDGER, create=True))))
+        stack.callback(lambda: files.remove(site.cache if state.exists() else site.cache / "bench-setup"))
+        yield site
+
+
+@contextmanager
+def _placed(home: Path, contents: Mapping[str, bytes]) -> Iterator[Callable[[], object]]:
+    """Write the files that are not there yet. They go again, unless the block calls what it is given."""
+    with ExitStack() as undo:
+        for each in reversed([each for each in (home, *home.parents) if contents and not each.exists()]):
+            each.mkdir()
+            undo.callback(files.remove, each)
+        for name, content in contents.items():
+            if not (home / name).exists():
+                undo.callback(files.remove, home / name)
+                files.write_atomic(home / name, content)
+        yield undo.pop_all
+
+
+def _build(site: Site, request: Request, progress: Progress) -> tuple[Site, list[str]]:
     config = _checked(site, request.config)
     targets = folder.targets(site, config)
     baseline, lacking = _snapshot(site.repo, site.created.head, targets)
@@ -105,16 +123,25 @@ def _build(site: Site, request: Request, progress: Callable[[str], None]) -> lis
     site.ledger.append(site.created, author="user")
     site.ledger.append(Settings(configs.dump(config), program), author="user")
     epochs.record(bench, 1, 0, runs)
-    site.repo.delete_refs(site.refs + "/")
-    site.repo.set_ref(f"{site.refs}/attempts/0", baseline)
 
-    warnings = [each.warning for each in wrecks if each.wins][-1:]
+    warnings = canary.warnings(wrecks)
+    if touched := [
+        change.path for change in trees.changes(site.repo, baseline, checkout.snapshot(site.repo, targets)[0])
+    ]:
+        warnings.append(
+            f"{some(touched)} changed in your checkout while setup ran. If that was not you, the evaluator "
+            "writes there by an absolute path: make it use $AR_WORKDIR."
+        )
     if config.link:
         warnings.append(f"Runs share {some(config.link)} with your checkout: what they write there is real.")
     scripts = [file.path for file in bench.protocol.files if checkout.FOLDER not in file.path.split("/")]
     if guarded := [site.from_project(path) for path in scripts if checkout.is_within(path, targets)]:
         warnings.append(f"{some(guarded)} does the measuring, so it is off limits unless named as a target.")
-    return warnings
+    elif "" in targets or site.created.subdir in targets:
+        warnings.append(
+            "Every file is a target, so a proposer could edit what measures it. Name narrower targets."
+        )
+    return site, warnings
 
 
 def _checked(site: Site, config: Config) -> Config:
@@ -159,7 +186,7 @@ def _first_that_works(
             if skip_canary:
                 return config, bench, runs, []
             progress("Breaking the targets on purpose, to prove that they are what is measured")
-            wrecks = canary.wreck(bench, folder.targets(site, config), runs)
+            wrecks = canary.wreck(epochs.knowing(bench, first), folder.targets(site, config), runs)
             canary.require_movement(bench, wrecks)
             return config, bench, runs, wrecks
         except (epochs.Unmeasurable, canary.Unmoved) as failure:

@@ -5,6 +5,7 @@ import os
 import posixpath
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -124,7 +125,13 @@ def pick(known: Sequence[str], wanted: str | None) -> str:
 
 def open_site(repo: Repo, name: str) -> Site:
     ledger = Ledger(state_home(repo) / name / LEDGER)
-    return Site(repo, name, History(ledger).created(), ledger)
+    created = History(ledger).created()
+    # Seen from another of the user's worktrees, the experiment still belongs to the one it was set up in.
+    if created.root != str(repo.root):
+        with suppress(ArError):
+            original = discover(Path(created.root))
+            repo = original if original.common_dir == repo.common_dir else repo
+    return Site(repo, name, created, ledger)
 
 
 def find_site(start: Path, wanted: str | None) -> Site:

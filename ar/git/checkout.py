@@ -1,6 +1,7 @@
 """Reading the user's checkout without changing it."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterable, Sequence
 
@@ -16,6 +17,10 @@ MAX_SNAPSHOT_BYTES = 20 << 20
 
 def is_litter(path: str) -> bool:
     return any(part in LITTER for part in path.split("/"))
+
+
+def is_test(path: str) -> bool:
+    return bool(re.search(r"(^|/)(tests?|spec|__tests__)(/|$)|(^|/)(test_|conftest)|[._](test|spec)\.", path))
 
 
 def is_within(path: str, folders: Iterable[str]) -> bool:
@@ -60,7 +65,7 @@ def snapshot(repo: Repo, targets: Sequence[str]) -> tuple[str, list[str]]:
         update((target for target in targets if (repo.root / target).is_file()), "--add")
 
         submodules = [entry.split("\t", 1)[1] for entry in listed("--stage") if entry[:6] == trees.SUBMODULE]
-        others = [path.rstrip("/") for path in listed("--others", "--directory", "--no-empty-directory")]
+        others = [path.rstrip("/") for path in listed("--others", "--directory")]
         lacking = [
             path for path in submodules + others if not is_litter(path) and FOLDER not in path.split("/")
         ]

@@ -1,11 +1,12 @@
 """The loop: next, propose, submit, until a limit is reached or someone says stop."""
 
 import os
+import shutil
 import time
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 
-from ar import cancel, files
+from ar import cancel, files, process
 from ar.errors import ArError
 from ar.experiment import steps
 from ar.experiment.site import Site
@@ -27,14 +28,15 @@ class LoopResult:
     verdicts: tuple[Verdict, ...]
 
 
-def run(site: Site, options: LoopOptions) -> LoopResult:
+def run(site: Site, options: LoopOptions, *, single: bool = False) -> LoopResult:
     """Own the experiment until the loop stops. However it stops, the reason is recorded."""
-    busy = f"A loop is already running on {site.name}. End it with `autoresearch stop {site.name}`."
-    with files.locked(site.lock("loop"), busy=busy):
+    with files.locked(site.lock("loop"), busy=busy_message(site)), _awake(options):
         request = site.state / "stop"
         request.unlink(missing_ok=True)
         proposer = proposer_for(site, options)
-        started = site.ledger.append(LoopStarted(options, os.getpid(), proposer.billing), author="user")
+        started = site.ledger.append(
+            LoopStarted(options, os.getpid(), proposer.billing, single), author="user"
+        )
         limits = Limits(site, options)
         try:
             with cancel.when(lambda: "Stopped on request." if request.exists() else ""):
@@ -42,13 +44,19 @@ def run(site: Site, options: LoopOptions) -> LoopResult:
         except Stop as stop:
             stopped = LoopStopped(stop.state, str(stop))
         except (cancel.Cancelled, KeyboardInterrupt) as reason:
-            stopped = LoopStopped(State.PAUSED, str(reason) or "Interrupted.")
+            stopped = LoopStopped(
+                State.PAUSED, str(reason) or "Interrupted.", str(reason).startswith(cancel.SIGNALLED)
+            )
         except Exception as error:
             with suppress(ArError):  # the ledger may be what failed
                 site.ledger.append(LoopStopped(State.PAUSED, f"Failed: {error}"), loop=started.id)
             raise
         site.ledger.append(stopped, loop=started.id)
         return LoopResult(stopped.state, stopped.reason, tuple(limits.verdicts))
+
+
+def busy_message(site: Site) -> str:
+    return f"A loop is already running on {site.name}. End it with `autoresearch stop {site.name}`."
 
 
 def stop(site: Site, wait: float = 30) -> bool:
@@ -68,21 +76,36 @@ def stop(site: Site, wait: float = 30) -> bool:
 
 def _attempts(site: Site, proposer: Proposer, limits: Limits) -> None:
     """Returns only by raising the reason to stop."""
-    limits.verdicts += steps.recover(site)
     steps.abandon(site, "The loop ended while the proposer was at work.", WORKER)
     retries = Retries(site, limits)
     while True:
         limits.check()
-        task = steps.next_task(site, WORKER)
         try:
-            answer = proposer.propose(task, steps.situation(site), limits.dollars_left())
-        except NothingLeft as reason:
-            steps.abandon(site, str(reason), WORKER)
-            raise Stop(State.DONE, str(reason)) from None
-        except ModelError as error:
-            site.history.spend("failed call", error.cost_usd)
-            steps.abandon(site, str(error), WORKER)
+            limits.verdicts += steps.recover(site) or [_attempt(site, proposer, limits)]
+            retries.reset()
+        except ModelError as error:  # the proposer's, or a judge's
             retries.wait_out(error)
-            continue
-        retries.reset()
-        limits.verdicts.append(steps.submit(site, answer, task.task_id, WORKER, limits.options.proposer))
+
+
+def _attempt(site: Site, proposer: Proposer, limits: Limits) -> Verdict:
+    limits.keep_interval()
+    task = steps.next_task(site, WORKER)
+    try:
+        answer = proposer.propose(task, steps.situation(site), limits.dollars_left())
+    except NothingLeft as reason:
+        steps.abandon(site, str(reason), WORKER)
+        raise Stop(State.DONE, str(reason)) from None
+    except ModelError as error:
+        site.history.spend("failed call", error.cost_usd)
+        steps.abandon(site, str(error), WORKER)
+        raise
+    return steps.submit(site, answer, task.task_id, WORKER, limits.options.proposer)
+
+
+def _awake(options: LoopOptions) -> AbstractContextManager[None]:
+    """Keep the machine from sleeping, unless the loop itself mostly sleeps."""
+    forever = ["sleep", "2000000000"]
+    for inhibitor in (["caffeinate", "-i"], ["systemd-inhibit", "--what=sleep", "--who=autoresearch"]):
+        if options.every <= 3600 and shutil.which(inhibitor[0]):
+            return process.alongside([*inhibitor, *forever])
+    return nullcontext()

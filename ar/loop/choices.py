@@ -1,22 +1,37 @@
 """From what the user asked for to a loop's options and its proposer."""
 
 import math
+import re
+import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ar import shell
+from ar import files, shell
 from ar.errors import ArError
 from ar.experiment import folder
 from ar.experiment.site import Site
 from ar.git import checkout
-from ar.models.command import Command
+from ar.models import Model
+from ar.models.choice import back_end
 from ar.proposers import Proposer
 from ar.proposers.model import ModelProposer
 from ar.proposers.tuner import Tuner
-from ar.records import LoopOptions
+from ar.records import Decision, LoopOptions, LoopStarted, LoopStopped, Spent
 
-PROPOSERS = ("command", "tuner")
+PROPOSERS = ("claude", "api", "command", "tuner")
+
+_UNITS = {
+    "s": 1,
+    "m": 60,
+    "h": 3600,
+    "d": 86400,
+    "hourly": 3600,
+    "daily": 86400,
+    "weekly": 604800,
+    "monthly": 2592000,
+}
+INTERVAL = r"(?i)(\d{1,6})([smhd])|(hourly|daily|weekly|monthly)"
 
 
 def options_for(site: Site, given: dict[str, Any], base: LoopOptions | None = None) -> LoopOptions:
@@ -24,9 +39,15 @@ def options_for(site: Site, given: dict[str, Any], base: LoopOptions | None = No
     given = {name: value for name, value in given.items() if value is not None}
     if given.get("model_cmd"):
         given = {"proposer": "command", **given, "model_cmd": _anchored(site, given["model_cmd"])}
+    if isinstance(given.get("every"), str):
+        given["every"] = _seconds(given["every"])
     options = replace(base or LoopOptions(), **given)
+    if given.get("every") and "max_hours" not in given:  # a night's limit would end a weekly loop at once
+        options = replace(
+            options, max_hours=options.max_hours + options.every * options.max_iterations / 3600
+        )
     if not options.proposer:
-        options = replace(options, proposer="tuner" if folder.read(site).knobs else "command")
+        options = replace(options, proposer="tuner" if folder.read(site).knobs else "claude")
     if options.proposer not in PROPOSERS:
         raise ArError(f"There is no proposer {options.proposer!r}. Use {', '.join(PROPOSERS)}.")
     if options.proposer == "command" and not options.model_cmd:
@@ -40,7 +61,42 @@ def options_for(site: Site, given: dict[str, Any], base: LoopOptions | None = No
 def proposer_for(site: Site, options: LoopOptions) -> Proposer:
     if options.proposer == "tuner":
         return Tuner(options.seed)
-    return ModelProposer(Command(options.model_cmd), 60 * options.proposer_minutes)
+    return ModelProposer(model_for(options), 60 * options.proposer_minutes)
+
+
+def model_for(options: LoopOptions) -> Model:
+    return back_end(options.proposer, options.model, options.base_url, options.model_cmd)
+
+
+def last_options(site: Site) -> LoopOptions | None:
+    """How the last loop ran. If there have only been single runs, their proposer, with the default limits."""
+    if loop := site.ledger.last(LoopStarted, single=False):
+        return loop.record.options
+    run = site.ledger.last(LoopStarted)
+    return replace(run.record.options, max_iterations=LoopOptions.max_iterations) if run else None
+
+
+def interrupted_rest(site: Site) -> LoopOptions | None:
+    """What is left of the last loop's limits, if it was killed or the machine shut down."""
+    started = site.ledger.last(LoopStarted)
+    stopped = site.ledger.last(LoopStopped, after=started.seq) if started else None
+    if not started or (stopped and not stopped.record.signalled) or files.is_locked(site.lock("loop")):
+        return None
+    was = started.record.options
+    rest = replace(
+        was,
+        max_iterations=was.max_iterations - site.ledger.count(Decision, after=started.seq),
+        max_hours=was.max_hours - (time.time() - started.time) / 3600,
+        max_usd=was.max_usd
+        - sum(entry.record.usd or 0 for entry in site.ledger.find(Spent, after=started.seq)),
+    )
+    return rest if min(rest.max_iterations, rest.max_hours, rest.max_usd) > 0 else None
+
+
+def _seconds(interval: str) -> float:
+    if not (match := re.fullmatch(INTERVAL, interval.strip())):
+        raise ArError(f"{interval!r} is not an interval. Use 10m, 1h, daily, weekly or monthly.")
+    return float(int(match[1] or 1) * _UNITS[(match[2] or match[3]).lower()])
 
 
 def _anchored(site: Site, line: str) -> str:

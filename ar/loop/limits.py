@@ -6,7 +6,7 @@ from itertools import takewhile
 from ar import cancel
 from ar.experiment.site import Site
 from ar.experiment.steps import Verdict
-from ar.records import LoopOptions, Outcome, State
+from ar.records import Candidate, LoopOptions, LoopWaiting, Outcome, State
 from ar.text import count, duration
 
 MAX_CRASHES = 5
@@ -33,6 +33,14 @@ class Limits:
     def dollars_left(self) -> float:
         return self.options.max_usd - (self._history.spent().total_usd - self._spent_before)
 
+    def keep_interval(self) -> None:
+        """Wait until the next attempt is due. The last one may belong to an earlier loop."""
+        last = self._history.ledger.last(Candidate, worker="1") if self.options.every else None
+        if last and (due := min(last.time + self.options.every, self.deadline)) > time.time():
+            self._history.ledger.append(LoopWaiting("The next attempt is not due yet.", due))
+            cancel.sleep(due - time.time())
+            self.check()
+
     def check(self) -> None:
         cancel.check()
         options = self.options
@@ -56,7 +64,8 @@ def describe(options: LoopOptions) -> str:
     patience = (
         f" It pauses after {count(options.patience, 'attempt')} without a gain." if options.patience else ""
     )
+    pace = f"One attempt every {duration(options.every)}. " if options.every else ""
     return (
-        f"Stops after {count(options.max_iterations, 'attempt')}, {duration(3600 * options.max_hours)} or "
+        f"{pace}Stops after {count(options.max_iterations, 'attempt')}, {duration(3600 * options.max_hours)} or "
         f"${options.max_usd:g}, whichever comes first.{patience}"
     )

@@ -23,6 +23,10 @@ class Remap:
         new = str(self.worktree)
         return text.replace("\0", new).replace("\1", new.replace(" ", "\\ "))
 
+    def shell(self, script: str) -> str:
+        """As `text`, and setting PYTHONPATH keeps our start-up hook on it."""
+        return re.sub(r"(?<![\w$])PYTHONPATH=(?=[^\s])", "PYTHONPATH=${AR_HOOK}:", self.text(script))
+
     def variables(self, search_path: str, workdir: Path) -> dict[str, str]:
         env = process.environment()
         env["PATH"] = joined_path(search_path, env.get("PATH", ""))
@@ -33,6 +37,7 @@ class Remap:
         env.pop("PYTHONPYCACHEPREFIX", None)
         hook = str(resources.folder("templates") / "python_startup")
         return env | {
+            "AR_HOOK": hook,
             "AR_WORKDIR": str(workdir),
             "AR_REMAP": os.pathsep.join([str(self.worktree), *self.checkouts]),
             "PYTHONPATH": joined_path(hook, env.get("PYTHONPATH", "")),

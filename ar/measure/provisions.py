@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ar import files
+from ar.errors import ArError
 
 # Copies are checked against their source before every run, so only small things are copied.
 MAX_COPY_FILES = 5_000
@@ -45,19 +46,33 @@ def choices(root: Path, lacking: Sequence[str]) -> list[Provisions]:
     ]
 
 
-def provide(root: Path, worktree: Path, provisions: Provisions) -> None:
-    """Bring the provisions to their starting state, whatever the last run did to them."""
+def provide(root: Path, originals: Path, worktree: Path, provisions: Provisions) -> None:
+    """Bring the provisions to their starting state, whatever the last run did to them.
+
+    Copies come from `originals`, taken from the checkout once, so that all runs see the same data.
+    """
+    if provisions.copy:
+        with files.locked(originals.with_suffix(".lock")):
+            if not originals.exists():
+                partial = originals.with_suffix(".partial")
+                for path in provisions.copy:
+                    (partial / path).parent.mkdir(parents=True, exist_ok=True)
+                    files.mirror(_source(root, path).resolve(), partial / path)
+                partial.rename(originals)
     for path in (*provisions.copy, *provisions.link):
-        source, place = root / path, worktree / path
-        if not source.exists():
-            files.remove(place)
-            continue
+        place = worktree / path
         place.parent.mkdir(parents=True, exist_ok=True)
         if path in provisions.copy:
-            files.mirror(source.resolve(), place)
+            files.mirror(originals / path, place)
         else:
             files.remove(place)
-            (_link_packages if source.name == "node_modules" else os.symlink)(source, place)
+            (_link_packages if place.name == "node_modules" else os.symlink)(_source(root, path), place)
+
+
+def _source(root: Path, path: str) -> Path:
+    if not (root / path).exists():
+        raise ArError(f"Runs need {root / path}, which is gone. Restore it, or take it out of config.cfg.")
+    return root / path
 
 
 def _link_packages(source: Path, place: Path) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from ar.records import Answer
+from ar.text import redacted
 
 MAX_TEXT = 4000
 
@@ -26,7 +27,7 @@ def read_answer(data: Mapping[str, object], cost_usd: float | None) -> Answer:
     """A slip in the words must not cost a good edit its measurement, so this never fails."""
 
     def text(key: str) -> str:
-        return str(data.get(key) or "").strip()[:MAX_TEXT]
+        return redacted(str(data.get(key) or "")).strip()[:MAX_TEXT]
 
     return Answer(
         description=text("description") or "(no description)",

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ar.experiment import epochs, folder, judge
+from ar.experiment import epochs, judge
 from ar.experiment.site import Site
 from ar.measure import noise
-from ar.records import Direction, Rule
+from ar.records import Direction, Rule, Settings
+from ar.store import config as configs
 
 MODEL_SECONDS = 60.0
 """A guess at one proposal, for the pace that setup estimates."""
@@ -24,6 +25,8 @@ class Outlook:
     baseline: float
     runs: int
     seconds: float
+    cost_usd: float | None
+    """Of one run's judge calls; None if unknown."""
     noise_percent: float
     detectable_percent: float
     decision: Rule
@@ -34,7 +37,9 @@ class Outlook:
 
 
 def outlook(site: Site, warnings: tuple[str, ...] = ()) -> Outlook:
-    config, epoch = folder.read(site), site.history.epoch().record
+    settings, epoch = site.ledger.last(Settings), site.history.epoch().record
+    assert settings
+    config = configs.parse(settings.record.config, site.folder)
     scale, window = epochs.scale(epoch), site.history.noise(epoch, noise.WINDOW)
     policy, why = judge.policy_now(site, config, epoch)
     measuring = (_RUNS_PER_ATTEMPT.get(policy.rule, 5.5) + bool(config.checks_cmd)) * epoch.seconds
@@ -46,6 +51,7 @@ def outlook(site: Site, warnings: tuple[str, ...] = ()) -> Outlook:
         baseline=epoch.baseline.value,
         runs=len(epoch.samples),
         seconds=epoch.seconds,
+        cost_usd=epoch.cost_usd,
         noise_percent=scale.percent(noise.run_noise(window), epoch.baseline.value),
         detectable_percent=max(
             policy.min_effect, scale.percent(noise.detectable(window), epoch.baseline.value)

@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
@@ -29,10 +29,14 @@ def _join_list(items: Iterable[object], separator: str = ",") -> str:
     return line.getvalue()
 
 
+def _choice(allowed: Sequence[str], text: str) -> str:
+    if text.lower() not in allowed:
+        raise ValueError("use " + " or ".join(allowed))
+    return text.lower()
+
+
 def _word(kind: type[W], text: str) -> W:
-    if text not in [str(word) for word in kind]:
-        raise ValueError("use " + " or ".join(kind))
-    return kind(text)
+    return kind(_choice(list(map(str, kind)), text))
 
 
 def direction(text: str) -> Direction:
@@ -125,6 +129,10 @@ class Config:
     max_pairs: int = _key(Policy.max_pairs, _pairs)
     strictness: float = _key(Policy.strictness, lambda text: _number(text, low=0.1, high=10))
     simplicity: bool = _key(Policy.simplicity, _switch, lambda on: str(on).lower())
+    judge: str = _key("claude", lambda text: _choice(("claude", "api", "command"), text))
+    judge_model: str = _key("")
+    judge_cmd: str = _key("")
+    """A bridge. Naming one makes it the judge."""
     created: str = _key("")
 
     @property
