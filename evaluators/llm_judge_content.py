@@ -10,7 +10,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-
 METRIC = "ctr_score"
 DIRECTION = "higher"
 

@@ -10,7 +10,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-
 METRIC = "engagement_score"
 DIRECTION = "higher"
 

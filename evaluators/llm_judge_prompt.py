@@ -12,7 +12,6 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
-
 METRIC = "quality_score"
 DIRECTION = "higher"
 
@@ -147,7 +146,8 @@ def read_cases(options: argparse.Namespace) -> list[Case]:
     answers = (key(options.expected_column),) if options.expected_column else EXPECTED_NAMES
     path = Path(options.cases)
     text = read_text(path)
-    is_json = path.suffix.lower() not in (".csv", ".tsv") and text.lstrip().startswith(("[", "{"))
+    suffix = path.suffix.lower()
+    is_json = "json" in suffix or (suffix not in (".csv", ".tsv") and text.lstrip().startswith(("[", "{")))
     rows = json_rows(text) if is_json else csv_rows(text, inputs, options.blank == "rubric", answers)
     cases = []
     for number, row in enumerate(rows, 1):
@@ -178,7 +178,9 @@ def run_prompt(prompt: str, case: Case) -> str:
 
 def matches(output: str, expected: Any, fold: bool) -> bool:
     if isinstance(expected, str):
-        return output.casefold() == expected.strip().casefold() if fold else output == expected.strip()
+        # Spreadsheets leave no-break spaces, which look like any other.
+        output, expected = (text.replace("\u00a0", " ").strip() for text in (output, expected))
+        return bool(output.casefold() == expected.casefold() if fold else output == expected)
     try:
         value = json.loads(output)
     except ValueError:
