@@ -4,21 +4,24 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ar import loop
+from ar import cancel, loop
 from ar.errors import ArError
-from ar.experiment import apply, steps
+from ar.experiment import apply, audit, replay, retention, steps
 from ar.experiment import setup as setting_up
 from ar.experiment.request import request_for
 from ar.experiment.site import Site, find_site
 from ar.loop import LoopResult
 from ar.loop.choices import last_options, options_for
 from ar.proposers.answers import read_answer
-from ar.records import Answer, Event
-from ar.report import attempts, outlook, status
+from ar.records import Answer, Event, Pinned, Reconsidered
+from ar.report import attempts, compare, outlook, status
+from ar.report.compare import Comparison
 from ar.store import verify
+from ar.store.proof import Proof, proof
 from ar.strategy.frontier import Task
 
 PathLike = str | os.PathLike[str]
@@ -86,6 +89,56 @@ class Experiment:
 
     def apply(self, *, preview: bool = False) -> apply.Applied:
         return apply.apply(self._site, preview=preview)
+
+    def audit(self) -> Proof:
+        """Measure the champion against the baseline afresh. A repeat adds to the earlier runs."""
+        steps.recover(self._site)
+        audit.audit(self._site)
+        if not (found := proof(self._site.history)):
+            raise ArError("The champion changed during the audit. Stop the loop, and audit again.")
+        return found
+
+    def replay(self, attempt: int, evaluator: str = "original") -> Reconsidered:
+        return replay.replay(self._site, attempt, evaluator)
+
+    def rescore(self, attempt: int | None = None) -> list[Reconsidered]:
+        return replay.rescore(self._site, attempt)
+
+    def compare(self, a: int, b: int) -> Comparison:
+        return compare.compare(self._site, a, b)
+
+    def pareto(self) -> list[int]:
+        return compare.pareto(self._site)
+
+    def pin(self, attempt: int, pinned: bool = True) -> Pinned:
+        return retention.pin(self._site, attempt, pinned)
+
+    def prune(
+        self, *, max_mb: float | None = None, max_days: float | None = None, yes: bool = False
+    ) -> retention.Pruning:
+        """A preview, unless `yes`."""
+        return retention.prune(self._site, max_mb=max_mb, max_days=max_days, yes=yes)
+
+    def events(self, after: int = 0, *, follow: bool = False) -> Iterator[Event]:
+        """The records after number `after`. With `follow`, it goes on to wait for new ones, from any process."""
+        while True:
+            batch = list(islice(self._site.ledger.events(after), 500))
+            yield from batch
+            if batch:
+                after = batch[-1].seq
+            elif follow:
+                cancel.sleep(0.1)
+            else:
+                return
+
+    def trace(self, attempt: int | None = None) -> list[Event]:
+        """Every record; or those about one attempt, with those that they refer to."""
+        if attempt is None:
+            return list(self.events())
+        self._site.history.decided(attempt)
+        about = [event for event in self.events() if event.data.get("attempt") == attempt]
+        wanted = {id_ for event in about for id_ in (event.id, *event.refs.values())}
+        return [event for event in self.events() if event.id in wanted]
 
     def verify(self) -> verify.Verification:
         return verify.verify(self._site.ledger)

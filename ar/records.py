@@ -55,6 +55,16 @@ class Role(Word):
 class Purpose(Word):
     CALIBRATION = "calibration"
     TRIAL = "trial"
+    AUDIT = "audit"
+    HOLDOUT = "holdout"
+    REPLAY = "replay"
+
+
+class HoldoutVerdict(Word):
+    PASSED = "passed"
+    OVERFITTED = "overfitted"
+    INCONCLUSIVE = "inconclusive"
+    CRASHED = "crashed"
 
 
 class TaskKind(Word):
@@ -131,6 +141,7 @@ class Protocol:
     copy: tuple[str, ...] = ()
     link: tuple[str, ...] = ()
     judge: Judge = Judge()
+    sandbox: str = ""
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -258,6 +269,7 @@ class Epoch(Record):
     relative: bool
     """Whether gains are ratios rather than differences."""
     unit: str
+    environment: dict[str, str]
     search_path: str
     """The user's PATH, so that a loop started from elsewhere finds the same interpreter."""
 
@@ -323,21 +335,97 @@ class Decision(Record):
     reason: str
     commit: str
     """What was judged: the candidate, merged onto the champion if that had moved on."""
-    against: int
+    against: Version
     tree: str = ""
     """Set when the verdict is about the code itself, so that the same code is not measured again."""
     value: float | None = None
     values: dict[str, float] = field(default_factory=dict)
     gain: float | None = None
-    """Over the attempt named in `against`: a log ratio in a relative epoch, else a difference."""
+    """Over `against`: a log ratio in a relative epoch, else a difference."""
     gain_percent: float | None = None
     rule: Rule | None = None
     adopted: bool = False
     promoted: bool = False
     provisional: bool = False
     incumbent: float | None = None
-    """A fresh value for the attempt named in `against`, if it was measured again."""
+    """A fresh value for `against`, if it was measured again."""
     output: str = ""
+
+
+@dataclass(frozen=True)
+class AuditStarted(Record):
+    """Written before any run, so that an audit that is going badly cannot be killed and forgotten."""
+
+    epoch: int
+    attempt: int
+    look: int
+
+
+@dataclass(frozen=True)
+class Audited(Record):
+    epoch: int
+    attempt: int
+    commit: str
+    gain_percent: float
+    low: float
+    high: float
+    proven: bool
+    pairs: int = 0
+    look: int = 1
+    baseline: float | None = None
+    champion: float | None = None
+    problem: str = ""
+    """Why the champion could not be measured, or which check or constraint it failed."""
+
+
+@dataclass(frozen=True)
+class Commitment(Record):
+    """A claim and the rule that will judge it, written before sealed data is opened. It spends the handle."""
+
+    handle: str
+    claim: str
+    rule: str
+    commit: str = ""
+
+
+@dataclass(frozen=True)
+class Revealed(Record):
+    handle: str
+    verdict: HoldoutVerdict
+    reason: str
+    gain_percent: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Reconsidered(Record):
+    """A later opinion of an attempt. It changes nothing: the original decision and the champion stand."""
+
+    attempt: int
+    how: str
+    """original or current, for a replay under that evaluator; rescore, for stored runs under today's policy."""
+    epoch: int
+    outcome: Outcome
+    reason: str
+    value: float | None
+    original_outcome: Outcome
+    original_value: float | None
+    samples: tuple[float, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Pinned(Record):
+    attempt: int
+    pinned: bool
+
+
+@dataclass(frozen=True)
+class Pruned(Record):
+    attempt: int
+    reason: str
+    bytes: int
 
 
 @dataclass(frozen=True)

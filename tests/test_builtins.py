@@ -61,9 +61,9 @@ def test_a_keep_and_a_revert(project, evaluator, target, given, start, better, w
 
 def fill(schema, level):
     """An answer to any judge's schema."""
-    if schema["type"] == "object":
+    if "properties" in schema:
         return {name: fill(part, level) for name, part in schema["properties"].items()}
-    return f"level{level}" if schema["type"] == "string" else level
+    return f"level{level}" if schema.get("type") == "string" else level
 
 
 def judge(body):
@@ -113,7 +113,7 @@ def test_a_judges_outage_is_waited_out_its_prose_is_a_crash_and_its_cost_counts(
     bridge = project.bridge(JUDGE)
     experiment = builtin(project, "llm_judge_content", "value.txt", judge_cmd=bridge)
     assert experiment.outlook().runs == 3
-    result = experiment.loop(model_cmd=bridge, max_usd=0.7)
+    result = experiment.loop(model_cmd=bridge, max_usd=1.4)
     assert [each.outcome for each in result.verdicts] == ["accepted", "crashed", "accepted"]
     assert "cost limit" in result.stop_reason
     write(

@@ -15,7 +15,10 @@ from ar.text import plain
 # Section → command → the module that defines it. Only the module of the command in use is imported.
 SECTIONS = {
     "Everyday": {"setup": "setup", "run": "loop", "loop": "loop", "status": "status", "resume": "loop"},
-    "Results": {"apply": "results", "history": "results", "verify": "results"},
+    "Results": {"apply": "results", "history": "results", "audit": "results"},
+    "The ledger": dict.fromkeys(
+        ["verify", "replay", "rescore", "compare", "pareto", "pin", "prune", "trace", "events"], "ledger"
+    ),
     "Be the proposer": {"next": "steps", "submit": "steps", "abandon": "steps"},
     "More": {"demo": "demo", "evaluator": "evaluator", "stop": "loop"},
 }

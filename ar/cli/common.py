@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ar.store import codec
-from ar.text import plain
+from ar.text import count, plain
 
 Callback = Callable[..., Any]
 
@@ -28,6 +28,17 @@ def command(name: str, example: str, group: click.Group | None = None) -> Callab
         return made
 
     return decorate
+
+
+def experiment_and_numbers(words: tuple[str, ...], fewest: int, most: int) -> tuple[str | None, list[int]]:
+    """Split `[EXP] N...`, where the name may be left out."""
+    named = bool(words) and not words[0].lstrip("#").isdecimal()
+    numbers = [word.lstrip("#") for word in words[named:]]
+    if not (fewest <= len(numbers) <= most and all(word.isdecimal() and len(word) < 12 for word in numbers)):
+        raise click.UsageError(
+            f"Give the experiment, if there are several, and {count(most, 'attempt number')}."
+        )
+    return words[0] if named else None, list(map(int, numbers))
 
 
 def wants_json() -> bool:

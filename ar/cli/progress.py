@@ -43,7 +43,10 @@ class _Narrator:
                     0,
                 )
                 self._now(f"measuring {self._descriptions[data['attempt']]}")
-            case "Evaluation":
+            case "AuditStarted":
+                self._say("Auditing: fresh runs of the baseline against the champion.", None)
+                self._now("auditing")
+            case "Evaluation" if data["purpose"] == "trial":
                 self._runs += len(data["runs"])
                 self._now(f"measuring, run {self._runs + 1}: {self._descriptions.get(data['attempt'], '')}")
             case "Decision":

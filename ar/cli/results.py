@@ -1,12 +1,11 @@
-"""`history`, `apply` and `verify`."""
+"""`history`, `apply` and `audit`."""
 
 import click
 
 from ar.api import Experiment
 from ar.cli.common import command, emit, experiment_argument, note
 from ar.cli.progress import verdict_line
-from ar.errors import ArError
-from ar.text import count, some
+from ar.text import some
 
 
 @command("history", "history engineering/api --last 20")
@@ -31,20 +30,19 @@ def apply(exp: str | None, preview: bool) -> None:
     for warning in applied.warnings:
         note(f"Warning: {warning}")
     said = applied.diff if preview else f"Changed {some(applied.files)}. Review it with `git diff`."
+    said += f"\n{applied.audit.summary}" if applied.audit and applied.audit.proven else ""
     emit(applied, said if applied.files else "Nothing to apply: your files hold all that was kept.")
 
 
-@command("verify", "verify engineering/api")
+@command("audit", "audit engineering/api")
 @experiment_argument
-def verify(exp: str | None) -> None:
-    """Check that the ledger is what was written."""
-    result = Experiment(exp).verify()
-    lines = [f"{count(result.records, 'record')} intact."]
-    if result.unchecked:
-        ranges = some([f"{first}-{last}" for first, last in result.unchecked])
-        lines.append(
-            f"Could not check the signatures of records {ranges}: their key is missing or different."
-        )
-    emit(result, "\n".join(lines))
-    if result.problem:
-        raise ArError(f"{result.problem} Trust nothing from there on; restore the ledger from a backup.")
+def audit(exp: str | None) -> None:
+    """Prove the champion's gain with fresh runs.
+
+    A repeat adds to the earlier runs and demands more, so it cannot be used to fish for a good result.
+    """
+    proof = Experiment(exp).audit()
+    emit(
+        proof,
+        proof.summary + (f"\nHoldout: {proof.holdout}. {proof.holdout_reason}" if proof.holdout else ""),
+    )

@@ -66,6 +66,12 @@ def measuring_options(function: Callback) -> Callback:
 @click.option(
     "--require", multiple=True, metavar="'NAME<=VALUE'", help="A bound that a kept change must meet."
 )
+@click.option(
+    "--holdout", "holdout_cmd", metavar="CMD", help="A second evaluator, run once on a proven gain."
+)
+@click.option("--hide", "hidden", multiple=True, metavar="PATH", help="A path that only the holdout may see.")
+@click.option("--sandbox", metavar="bwrap|CMD", help="Run jobs with no network, keys or outside writes.")
+@click.option("--min-effect", metavar="PERCENT", help="Ignore gains smaller than this.")
 @click.option("--decision", type=_RULES, help="The keep-or-revert rule [auto].")
 @click.option("--skip-canary", is_flag=True, help="Go on even if breaking the targets changes nothing.")
 @click.option(

@@ -30,6 +30,7 @@ def describe(status: Status) -> str:
         [
             f"{status.experiment}: {status.state}. {status.stop_reason or ''}".rstrip(),
             f"  {status.metric}: {number(status.baseline)} → {number(status.best)} ({status.direction} is better)",
+            f"  {status.audit.summary if status.audit else 'Not audited, so no gain is proven.'}",
             f"  {status.attempts} attempts: {status.kept} kept, {status.crashed} crashed",
         ]
     )

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from ar import files
 from ar.errors import ArError
+from ar.experiment import folder
 from ar.experiment.site import Site
 from ar.git import checkout, trees
+from ar.store.proof import Proof, proof
 from ar.text import some
 
 
@@ -16,7 +18,8 @@ class Applied:
     """From the top of the repository. Empty if there was nothing to take, or it had been taken."""
     diff: str
     written: bool
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[str, ...]
+    audit: Proof | None
 
 
 def apply(site: Site, *, preview: bool = False) -> Applied:
@@ -36,10 +39,41 @@ def apply(site: Site, *, preview: bool = False) -> Applied:
         )
     changes = trees.changes(repo, ours, merged.tree)
     diff = trees.patch(repo, ours, merged.tree).decode(errors="replace")
+    warnings = _warnings(site, champion) if changes else ()
     if not preview:
         _write(site, changes)
         repo.set_ref(f"{site.refs}/applied", champion)
-    return Applied(tuple(change.path for change in changes), diff, written=bool(changes) and not preview)
+    return Applied(
+        tuple(change.path for change in changes),
+        diff,
+        bool(changes) and not preview,
+        warnings,
+        proof(site.history),
+    )
+
+
+def _warnings(site: Site, champion: str) -> tuple[str, ...]:
+    found, warnings = proof(site.history), []
+    if not found:
+        warnings.append(
+            f"The gain is unproven: this champion has no audit. Run `autoresearch audit {site.name}`."
+        )
+    elif not found.proven:
+        warnings.append(found.summary)
+    config = folder.read(site)
+    tree, _ = checkout.snapshot(site.repo, folder.targets(site, config))
+    measured = [site.created.baseline, champion, site.repo.resolve(f"{site.refs}/applied") or champion]
+    differing = set.intersection(
+        *({change.path for change in trees.changes(site.repo, each, tree)} for each in measured)
+    )
+    frozen = [file.path for file in site.history.epoch().record.protocol.files]
+    if moved := sorted(
+        path for path in differing if not checkout.is_within(path, (*frozen, *folder.hidden(site, config)))
+    ):
+        warnings.append(
+            f"Your code has moved on since it was measured ({some(moved, 4)}), so the gain may differ."
+        )
+    return tuple(warnings)
 
 
 def _write(site: Site, changes: list[trees.Change]) -> None:

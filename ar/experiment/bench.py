@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ar import files, shell
+from ar import files, resources, shell
 from ar.errors import ArError
 from ar.experiment import folder
 from ar.experiment.site import Site
+from ar.git import checkout
 from ar.git.worktree import Worktree
-from ar.measure import jobs, provisions
+from ar.measure import jobs, provisions, sandbox
 from ar.measure.environment import Remap
 from ar.models import judges
 from ar.records import Protocol, Role, Run
@@ -31,6 +32,8 @@ class Bench:
     slot: str
     unit: str = ""
     baseline: Mapping[str, float] | None = None
+    hidden: tuple[str, ...] = ()
+    """The holdout's files, which may lie within a copied folder."""
 
     @property
     def worktree(self) -> Worktree:
@@ -60,8 +63,14 @@ class Bench:
         receipts.unlink(missing_ok=True)
         job = self._job(command, seed)
         judging = judges.variables(self.protocol.judge, self.site.project, receipts, self.timeout)
+        job = replace(job, metrics=metrics, env={**job.env, **judging})
+        if self.protocol.sandbox:
+            repo = self.site.repo
+            secret = [self.site.state.parent.parent, *(repo.root / path for path in self.hidden)]
+            readable = [repo.root, repo.common_dir, resources.folder("templates")]
+            job = sandbox.confined(job, self.protocol.sandbox, self.worktree.path, readable, secret)
         try:
-            result = jobs.execute(replace(job, metrics=metrics, env={**job.env, **judging}))
+            result = jobs.execute(job)
         finally:
             bill = judges.read_receipts(receipts)
             self.site.history.spend("judge", bill.priced_usd)
@@ -106,6 +115,9 @@ class Bench:
         originals = self.site.cache / "copies" / digest(codec.dumps(self.protocol).encode())[:12]
         wanted = provisions.Provisions(self.protocol.copy, self.protocol.link)
         provisions.provide(self.site.repo.root, originals, top, wanted)
+        for path in self.hidden:
+            if checkout.is_within(path, self.protocol.copy):
+                files.remove(top / path)
         for file in self.protocol.files:
             content = self.site.blobs.get(file.blob)
             if content is None:

@@ -12,7 +12,7 @@ from ar.experiment.bench import Bench
 from ar.experiment.site import Site
 from ar.git import trees
 from ar.measure import jobs, metrics, noise
-from ar.measure.environment import joined_path
+from ar.measure.environment import fingerprint, joined_path
 from ar.records import Decision, Epoch, Evaluation, Noise, Protocol, Purpose, Role, Run, Version
 from ar.store.config import Config
 from ar.store.history import version
@@ -54,7 +54,16 @@ def scale(epoch: Epoch) -> noise.Scale:
 
 
 def bench_for(site: Site, config: Config, epoch: Epoch, slot: str) -> Bench:
-    return Bench(site, epoch.protocol, epoch.search_path, config.timeout, slot, epoch.unit, epoch.printed)
+    return Bench(
+        site,
+        epoch.protocol,
+        epoch.search_path,
+        config.timeout,
+        slot,
+        epoch.unit,
+        epoch.printed,
+        folder.hidden(site, config),
+    )
 
 
 def first_run(bench: Bench, commit: str) -> Run:
@@ -85,7 +94,12 @@ def typical(runs: Sequence[Run], metric: str) -> float:
 
 
 def record(
-    bench: Bench, number: int, start: int, runs: Sequence[Run], baseline: Version | None = None
+    bench: Bench,
+    config: Config,
+    number: int,
+    start: int,
+    runs: Sequence[Run],
+    baseline: Version | None = None,
 ) -> Epoch:
     """Open an epoch at attempt `start`, which `runs` measured."""
     goal, ledger = bench.protocol.objective, bench.site.ledger
@@ -104,6 +118,7 @@ def record(
         printed=dict(knowing(bench, runs[0]).baseline or {}),
         relative=units.relative,
         unit=runs[0].unit,
+        environment=fingerprint(config.record_env),
         search_path=bench.search_path,
     )
     with ledger.transaction():
@@ -126,7 +141,12 @@ def current(site: Site) -> tuple[Config, Epoch]:
 def _reopen(site: Site, config: Config, old: Epoch, protocol: Protocol) -> Epoch:
     """Go on from the latest champion that the new evaluator accepts, unless the original code beats it."""
     bench = Bench(
-        site, protocol, joined_path(old.search_path, os.environ.get("PATH", "")), config.timeout, "epoch"
+        site,
+        protocol,
+        joined_path(old.search_path, os.environ.get("PATH", "")),
+        config.timeout,
+        "epoch",
+        hidden=folder.hidden(site, config),
     )
     metric, original = protocol.objective.metric, site.created.baseline
     champion = site.history.champion(old)
@@ -158,7 +178,7 @@ def _reopen(site: Site, config: Config, old: Epoch, protocol: Protocol) -> Epoch
     gain = noise.Scale(protocol.objective.direction, relative=False).gain
     if all(gain(before.values[metric], now.values[metric]) < 0 for before in first_runs for now in runs):
         start, runs = first, first_runs
-    return record(bench, old.number + 1, start, runs, baseline)
+    return record(bench, config, old.number + 1, start, runs, baseline)
 
 
 def _passed(bench: Bench, run: Run) -> Run:

@@ -50,11 +50,17 @@ def targets(site: Site, config: Config) -> tuple[str, ...]:
     return site.from_root(config.target, "target")
 
 
+def hidden(site: Site, config: Config) -> tuple[str, ...]:
+    return site.from_root(config.hidden, "hidden path")
+
+
 def freeze(site: Site, config: Config, before: Protocol | None) -> Protocol:
     """The protocol that the config and the evaluator's files describe now."""
     frozen = {file.path: file for file in before.files} if before else {}
     found: dict[str, FrozenFile] = {}
     for path, source in _evaluator_files(site, config, known=set(frozen)):
+        if checkout.is_within(path, hidden(site, config)):
+            continue
         if source.stat().st_size > MAX_FROZEN_BYTES or len(found) == MAX_FROZEN_FILES:
             raise ArError(
                 f"{source} makes the evaluator too large to freeze (the limits are {MAX_FROZEN_FILES} files of "
@@ -76,6 +82,7 @@ def freeze(site: Site, config: Config, before: Protocol | None) -> Protocol:
         files=tuple(found[path] for path in sorted(found)),
         copy=site.from_root(config.copy, "path to copy"),
         link=site.from_root(config.link, "path to link"),
+        sandbox=config.sandbox,
         judge=Judge("command" if config.judge_cmd else config.judge, config.judge_model, config.judge_cmd),
     )
 

@@ -70,7 +70,7 @@ def standing(site: Site, epoch: Epoch, incumbent: Version) -> rules.Standing:
         decision = entry.record
         if decision.attempt == incumbent.attempt:
             break
-        if decision.against == incumbent.attempt and decision.incumbent is not None:
+        if decision.against.attempt == incumbent.attempt and decision.incumbent is not None:
             value = decision.incumbent
             break
         losses += decision.value is not None
@@ -81,7 +81,7 @@ def _judge(
     site: Site, config: Config, epoch: Epoch, champion: Version, entry: Entry[Candidate]
 ) -> tuple[Decision, tuple[float, ...]]:
     candidate = entry.record
-    blank = Decision(candidate.attempt, epoch.number, Outcome.INVALID, "", candidate.commit, champion.attempt)
+    blank = Decision(candidate.attempt, epoch.number, Outcome.INVALID, "", candidate.commit, champion)
     if fault := _out_of_bounds(site, config, epoch, candidate):
         return replace(blank, reason=fault), ()
     commit, tree = candidate.commit, candidate.tree
@@ -106,7 +106,7 @@ def _judge(
     trial.resume()
     before, (policy, _) = standing(site, epoch, champion), policy_now(site, config, epoch)
     with jobs.turn(alone=bool(before.differences)):
-        blank = replace(blank, commit=commit, tree=tree)
+        blank = replace(blank, commit=commit, tree=tree, against=replace(champion, value=before.value))
         return rule_on(trial, before, policy, blank, simpler=candidate.removed > candidate.added)
 
 
@@ -152,7 +152,7 @@ def _out_of_bounds(site: Site, config: Config, epoch: Epoch, candidate: Candidat
     if not candidate.paths:
         return "Nothing was changed. Only edits in the task's workdir count, and none to ignored files."
     targets, frozen = folder.targets(site, config), {file.path for file in epoch.protocol.files}
-    provided = (*epoch.protocol.copy, *epoch.protocol.link)
+    provided = (*epoch.protocol.copy, *epoch.protocol.link, *folder.hidden(site, config))
     outside = [
         site.from_project(path)
         for path in candidate.paths

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ar import files, resources
 from ar.errors import ArError
-from ar.experiment import canary, epochs, folder, views
+from ar.experiment import canary, epochs, folder, holdout, views
 from ar.experiment.bench import Bench
 from ar.experiment.request import Request
 from ar.experiment.site import LEDGER, Site, check_name, names, open_site, state_home
@@ -101,7 +101,11 @@ def _placed(home: Path, contents: Mapping[str, bytes]) -> Iterator[Callable[[], 
 def _build(site: Site, request: Request, progress: Progress) -> tuple[Site, list[str]]:
     config = _checked(site, request.config)
     targets = folder.targets(site, config)
-    baseline, lacking = _snapshot(site.repo, site.created.head, targets)
+    seen, lacking = checkout.snapshot(site.repo, targets)
+    config = holdout.with_hidden_files(site, config, [*trees.listing(site.repo, seen), *lacking])
+    hidden = folder.hidden(site, config)
+    lacking = [path for path in lacking if not checkout.is_within(path, hidden)]
+    baseline = _baseline(site.repo, site.created.head, seen, hidden)
     site = replace(site, created=replace(site.created, baseline=baseline))
     for written, target in zip(config.target, targets, strict=True):
         if not any(file.is_regular for file in trees.listing(site.repo, baseline, [target]).values()):
@@ -122,15 +126,19 @@ def _build(site: Site, request: Request, progress: Progress) -> tuple[Site, list
     )
     site.ledger.append(site.created, author="user")
     site.ledger.append(Settings(configs.dump(config), program), author="user")
-    epochs.record(bench, 1, 0, runs)
+    epochs.record(bench, config, 1, 0, runs)
 
     warnings = canary.warnings(wrecks)
     if touched := [
-        change.path for change in trees.changes(site.repo, baseline, checkout.snapshot(site.repo, targets)[0])
+        change.path for change in trees.changes(site.repo, seen, checkout.snapshot(site.repo, targets)[0])
     ]:
         warnings.append(
             f"{some(touched)} changed in your checkout while setup ran. If that was not you, the evaluator "
             "writes there by an absolute path: make it use $AR_WORKDIR."
+        )
+    if config.holdout_cmd:
+        warnings.append(
+            f"Hidden for the holdout: {some(config.hidden) or 'nothing'}. Name anything else with --hide."
         )
     if config.link:
         warnings.append(f"Runs share {some(config.link)} with your checkout: what they write there is real.")
@@ -163,11 +171,12 @@ def _checked(site: Site, config: Config) -> Config:
     return configs.parse(configs.dump(replace(config, target=spelled)), "The configuration")
 
 
-def _snapshot(repo: Repo, head: str, targets: tuple[str, ...]) -> tuple[str, list[str]]:
-    tree, lacking = checkout.snapshot(repo, targets)
+def _baseline(repo: Repo, head: str, tree: str, hidden: tuple[str, ...]) -> str:
+    if hidden:
+        tree = trees.edit(repo, tree, dict.fromkeys(trees.listing(repo, tree, hidden)))
     if tree == trees.tree_of(repo, head):
-        return head, lacking
-    return trees.commit(repo, tree, [head], "The working tree at setup"), lacking
+        return head
+    return trees.commit(repo, tree, [head], "The working tree at setup")
 
 
 def _first_that_works(
@@ -176,7 +185,14 @@ def _first_that_works(
     """Try each way of furnishing the worktree until the baseline runs and the canary moves it."""
     failures: list[ArError] = []
     for config, search_path in _furnishings(site, asked, lacking):
-        bench = Bench(site, folder.freeze(site, config, None), search_path, config.timeout, "setup")
+        bench = Bench(
+            site,
+            folder.freeze(site, config, None),
+            search_path,
+            config.timeout,
+            "setup",
+            hidden=folder.hidden(site, config),
+        )
         bench.remove()
         try:
             progress("Running the baseline" + (", with other untracked files" if failures else ""))

@@ -19,6 +19,11 @@ class RunFailed(Exception):
     def __init__(self, run: Run) -> None:
         self.run = run
 
+    def __str__(self) -> str:
+        if self.run.role == Role.CHECKS:
+            return f"The checks {self.run.error} on the champion."
+        return f"The evaluator {self.run.error} on the {'baseline' if self.run.role == Role.INCUMBENT else 'champion'}."
+
 
 @dataclass
 class RecordedTrial:
@@ -32,8 +37,10 @@ class RecordedTrial:
     """Evaluations to use before making new ones."""
     used: list[Entry[Evaluation]] = field(default_factory=list)
 
-    def resume(self) -> None:
-        found = self.bench.site.ledger.find(Evaluation, attempt=self.attempt, purpose=self.purpose)
+    def resume(self, after: int = 0) -> None:
+        found = self.bench.site.ledger.find(
+            Evaluation, after=after, attempt=self.attempt, purpose=self.purpose
+        )
         self.stored.extend(
             entry
             for entry in found
@@ -54,6 +61,14 @@ class RecordedTrial:
     def pair(self) -> tuple[float, float]:
         values = self._evaluate(Role.INCUMBENT, Role.CANDIDATE)
         return values[Role.INCUMBENT], values[Role.CANDIDATE]
+
+    def pairs(self, most: int) -> list[tuple[float, float]]:
+        """Up to `most` fresh pairs. Two are enough when the metric is exact and they bear that out."""
+        exact = not self.bench.site.history.noise(self.epoch, 1)
+        found = [self.pair(), self.pair()]
+        if not exact or found[0] != found[1]:
+            found += [self.pair() for _ in range(most - 2)]
+        return found
 
     def runs(self, role: Role) -> list[Run]:
         return [run for entry in self.used for run in entry.record.runs if run.role == role and not run.error]

@@ -125,6 +125,7 @@ def _move_branch(site: Site, config: Config) -> bool:
         wanted = {
             change.path: change.after
             for change in changes
+            if not checkout.is_within(change.path, folder.hidden(site, config))
             if checkout.is_within(change.path, targets) and checkout.FOLDER not in change.path.split("/")
         }
         if wanted:

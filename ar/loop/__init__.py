@@ -5,10 +5,11 @@ import shutil
 import time
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
+from typing import NoReturn
 
 from ar import cancel, files, process
 from ar.errors import ArError
-from ar.experiment import steps
+from ar.experiment import audit, folder, retention, steps
 from ar.experiment.site import Site
 from ar.experiment.steps import Verdict
 from ar.loop.choices import proposer_for
@@ -40,9 +41,10 @@ def run(site: Site, options: LoopOptions, *, single: bool = False) -> LoopResult
         limits = Limits(site, options)
         try:
             with cancel.when(lambda: "Stopped on request." if request.exists() else ""):
-                _attempts(site, proposer, limits)
-        except Stop as stop:
-            stopped = LoopStopped(stop.state, str(stop))
+                try:
+                    _attempts(site, proposer, limits)
+                except Stop as stop:
+                    stopped = LoopStopped(stop.state, str(stop) + ("" if single else _wind_up(site)))
         except (cancel.Cancelled, KeyboardInterrupt) as reason:
             stopped = LoopStopped(
                 State.PAUSED, str(reason) or "Interrupted.", str(reason).startswith(cancel.SIGNALLED)
@@ -74,8 +76,19 @@ def stop(site: Site, wait: float = 30) -> bool:
     return True
 
 
-def _attempts(site: Site, proposer: Proposer, limits: Limits) -> None:
-    """Returns only by raising the reason to stop."""
+def _wind_up(site: Site) -> str:
+    """Audit and prune. Returns what the stop reason should add."""
+    try:
+        audit.audit(site, again=False)
+    except (ArError, cancel.Cancelled) as error:
+        return f" The audit did not finish: {error}"
+    config = folder.read(site)
+    if config.retain_mb is not None or config.retain_days is not None:
+        retention.prune(site, max_mb=None, max_days=None, yes=True)
+    return ""
+
+
+def _attempts(site: Site, proposer: Proposer, limits: Limits) -> NoReturn:
     steps.abandon(site, "The loop ended while the proposer was at work.", WORKER)
     retries = Retries(site, limits)
     while True:

@@ -4,6 +4,7 @@ import time
 from itertools import takewhile
 
 from ar import cancel
+from ar.experiment import folder
 from ar.experiment.site import Site
 from ar.experiment.steps import Verdict
 from ar.records import Candidate, LoopOptions, LoopWaiting, Outcome, State
@@ -28,7 +29,9 @@ class Limits:
         self.verdicts: list[Verdict] = []
         self.deadline = time.time() + 3600 * options.max_hours
         self._history = site.history
-        self._spent_before = site.history.spent().total_usd
+        # With a paid judge, the closing audit has to fit in the limit too.
+        audit_usd = 2 * folder.read(site).audit_pairs * (site.history.epoch().record.cost_usd or 0.0)
+        self._spent_before = site.history.spent().total_usd - min(audit_usd, options.max_usd / 2)
 
     def dollars_left(self) -> float:
         return self.options.max_usd - (self._history.spent().total_usd - self._spent_before)

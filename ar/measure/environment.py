@@ -1,12 +1,15 @@
 """Pointing commands, search paths and editable installs at a worktree instead of the user's checkout."""
 
+import hashlib
 import os
 import re
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ar import process, resources, shell
+from ar.text import redacted
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,27 @@ class Remap:
                 if spelled.startswith(("/", "~")) and real in self.checkouts:
                     found.add(str(folder))
         return found
+
+
+def fingerprint(variables: Sequence[str]) -> dict[str, str]:
+    """What could make old and new values differ. Of the variables, only those named are looked at."""
+    system = os.uname()
+    return {
+        "the system": f"{system.sysname} {system.release} {system.machine}",
+        "the machine": hashlib.sha256(os.fsencode(system.nodename)).hexdigest()[:8],
+        "the number of CPUs": str(os.cpu_count()),
+        "ar's Python": sys.version.split()[0],
+        **{f"${name}": redacted(os.environ.get(name, "(unset)")) for name in variables},
+    }
+
+
+def drift(then: Mapping[str, str]) -> list[str]:
+    now = fingerprint([name[1:] for name in then if name.startswith("$")])
+    return [
+        f"Since then {name} changed from {was} to {now[name]}."
+        for name, was in then.items()
+        if now.get(name, was) != was
+    ]
 
 
 def joined_path(*paths: str) -> str:

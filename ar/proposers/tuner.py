@@ -79,7 +79,9 @@ def _observations(
         if decision.value is not None and decision.gain is not None and allowed:
             # Noisy values drift, so they are chained from paired gains instead of being compared directly.
             loss = (
-                losses.get(decision.against, 0.0) - decision.gain if window else -scale.sign * decision.value
+                losses.get(decision.against.attempt, 0.0) - decision.gain
+                if window
+                else -scale.sign * decision.value
             )
             losses[decision.attempt] = loss
         history.append(tuner.Observation(attempt.candidate.answer.knobs, loss))

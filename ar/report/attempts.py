@@ -33,7 +33,7 @@ def summary(attempt: Attempt) -> AttemptSummary:
         commit=decision.commit,
         epoch=decision.epoch,
         reason=decision.reason,
-        parent=decision.against,
+        parent=decision.against.attempt,
         gain_percent=decision.gain_percent,
         promoted=decision.promoted,
         cost_usd=answer.cost_usd,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ar import files
 from ar.experiment.site import Site
 from ar.records import Decision, Direction, LoopStarted, LoopStopped, LoopWaiting, Outcome, State
+from ar.store.proof import Proof, proof
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Status:
     """None when there were calls and the price of none is known."""
     unpriced_calls: int
     branch: str
+    audit: Proof | None
+    """None until this champion has been audited. `best` is a raw value, and no proof."""
 
 
 def status(site: Site) -> Status:
@@ -49,6 +52,7 @@ def status(site: Site) -> Status:
         cost_usd=None if spent.total_unpriced and not spent.total_usd else spent.total_usd,
         unpriced_calls=spent.total_unpriced,
         branch=site.branch,
+        audit=proof(history),
     )
 
 

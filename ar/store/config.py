@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from ar import files
 from ar.errors import ArError
 from ar.records import Constraint, Direction, Objective, Policy, Rule, Word
+from ar.text import SECRET_NAME
 
 W = TypeVar("W", bound=Word)
 
@@ -85,6 +86,12 @@ def _switch(text: str) -> bool:
     return text.lower() in ("true", "yes", "on")
 
 
+def _public_variable(name: str) -> str:
+    if SECRET_NAME.search(name):
+        raise ValueError(f"{name} is named like a secret, and secrets are never recorded")
+    return name
+
+
 def _key(default: Any, read: Callable[[str], Any] = str, write: Callable[[Any], str] = str) -> Any:
     return field(default=default, metadata={"read": read, "write": write})
 
@@ -133,6 +140,18 @@ class Config:
     judge_model: str = _key("")
     judge_cmd: str = _key("")
     """A bridge. Naming one makes it the judge."""
+    holdout_cmd: str = _key("")
+    """A second evaluator, run once, on the first proven gain."""
+    holdout_metric: str = _key("")
+    hidden: tuple[str, ...] = _list_key()
+    """Paths that only the holdout sees."""
+    audit_pairs: int = _key(10, lambda text: max(2, _pairs(text)))
+    sandbox: str = _key("")
+    """`bwrap`, or a command that runs the arguments after it in a container."""
+    record_env: tuple[str, ...] = _list_key(_public_variable)
+    """Variables whose change a replay should warn of."""
+    retain_mb: float | None = _key(None, _number)
+    retain_days: float | None = _key(None, _number)
     created: str = _key("")
 
     @property

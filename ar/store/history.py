@@ -3,14 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ar.errors import ArError
 from ar.records import (
     Abandoned,
     Candidate,
+    Commitment,
     Created,
     Decision,
     Epoch,
+    Evaluation,
     Leased,
     Noise,
+    Purpose,
+    Role,
+    Run,
     Spent,
     Version,
 )
@@ -53,8 +59,8 @@ class History:
             return epoch.start
         return version(entry.record)
 
-    def noise(self, epoch: Epoch, window: int) -> tuple[float, ...]:
-        entries = reversed(list(self.ledger.find(Noise, epoch=epoch.number, newest=window)))
+    def noise(self, epoch: Epoch, window: int, before: int | None = None) -> tuple[float, ...]:
+        entries = reversed(list(self.ledger.find(Noise, epoch=epoch.number, before=before, newest=window)))
         return tuple(each for entry in entries for each in entry.record.differences)[-window:]
 
     def open_lease(self, worker: str) -> Entry[Leased] | None:
@@ -75,11 +81,32 @@ class History:
 
     def attempts(self, *, after: int = 0, newest: int | None = None, **equal: object) -> Iterator[Attempt]:
         """Decided attempts, filtered and ordered by their decisions as in `Ledger.find`."""
-        for decided in self.ledger.find(Decision, after=after, newest=newest, **equal):
+        for decided in self.ledger.find(Decision, after=after, before=None, newest=newest, **equal):
             candidate = self.ledger.last(Candidate, attempt=decided.record.attempt)
             if not candidate:
                 raise self.ledger.damaged(f"the candidate of attempt {decided.record.attempt} is missing")
             yield Attempt(candidate.record, decided.record, decided.time)
+
+    def decided(self, number: int) -> Attempt:
+        if not (attempt := self.attempt(number)):
+            raise ArError(f"There is no decided attempt {number}. `autoresearch history` lists them.")
+        return attempt
+
+    def runs(self, number: int, role: Role) -> list[Run]:
+        """The runs that an attempt's decision rests on."""
+        decision = self.decided(number).decision
+        found = self.ledger.find(Evaluation, attempt=number, purpose=Purpose.TRIAL, epoch=decision.epoch)
+        runs = [run for entry in found for run in entry.record.runs if run.role == role]
+        return [run for run in runs if run.commit in (decision.commit, decision.against.commit)]
+
+    def commit_to(self, commitment: Commitment) -> Entry[Commitment] | None:
+        """Spend a handle. None if it was spent before, by whichever process."""
+        with self.ledger.transaction():
+            return (
+                None
+                if self.ledger.last(Commitment, handle=commitment.handle)
+                else self.ledger.append(commitment)
+            )
 
     def spent(self) -> Spent:
         entry = self.ledger.last(Spent)

@@ -127,10 +127,17 @@ class Ledger:
         return (found[0], found[1]) if found else (0, "")
 
     def find(
-        self, kind: type[R], *, after: int = 0, newest: int | None = None, **equal: object
+        self,
+        kind: type[R],
+        *,
+        after: int = 0,
+        before: int | None = None,
+        newest: int | None = None,
+        **equal: object,
     ) -> Iterator[Entry[R]]:
         """Matching entries, oldest first. With `newest`, only that many, newest first."""
         where, parameters = self._where(kind, after, equal)
+        where += "" if before is None else f" AND seq < {int(before)}"
         order = "" if newest is None else f"DESC LIMIT {int(newest)}"
         with self._explained():
             rows = self._db.execute(f"SELECT * {where} ORDER BY seq {order}", parameters)
@@ -139,7 +146,7 @@ class Ledger:
                 yield self.decode(kind, Row(*row))
 
     def last(self, kind: type[R], *, after: int = 0, **equal: object) -> Entry[R] | None:
-        return next(self.find(kind, after=after, newest=1, **equal), None)
+        return next(self.find(kind, after=after, before=None, newest=1, **equal), None)
 
     def count(self, kind: type[Record], *, after: int = 0, **equal: object) -> int:
         where, parameters = self._where(kind, after, equal)

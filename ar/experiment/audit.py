@@ -1,0 +1,91 @@
+"""The audit: fresh runs of baseline against champion, and the only source of a reported gain."""
+
+from dataclasses import replace
+from itertools import takewhile
+from statistics import median
+
+from ar import files
+from ar.experiment import epochs, holdout
+from ar.experiment.site import Site
+from ar.experiment.trial import RecordedTrial, RunFailed
+from ar.measure import jobs
+from ar.measure.intervals import gain_interval
+from ar.records import Audited, AuditStarted, Epoch, Evaluation, Purpose, Role, Version
+from ar.store.config import Config
+from ar.store.ledger import Entry
+
+
+def audit(site: Site, *, again: bool = True) -> None:
+    """Audit the champion, then spend the holdout if the gain is proven. Without `again`, only if it is new."""
+    with files.locked(site.lock("audit")):
+        config, epoch = epochs.current(site)
+        champion = site.history.champion(epoch)
+        last = site.ledger.last(Audited, epoch=epoch.number)
+        if again or not last or last.record.commit != champion.commit:
+            blank = Audited(epoch.number, champion.attempt, champion.commit, 0.0, 0.0, 0.0, proven=False)
+            unchanged = champion.commit == epoch.baseline.commit
+            last = site.ledger.append(blank) if unchanged else _measure(site, config, epoch, champion, blank)
+        if last.record.proven and config.holdout_cmd:
+            holdout.spend(site, config, epoch, last.record)
+
+
+def _measure(site: Site, config: Config, epoch: Epoch, champion: Version, blank: Audited) -> Entry[Audited]:
+    started = _start(site, epoch, champion)
+    bench = epochs.bench_for(site, config, epoch, "audit")
+    commits = {
+        Role.CHECKS: champion.commit,
+        Role.CANDIDATE: champion.commit,
+        Role.INCUMBENT: epoch.baseline.commit,
+    }
+    trial = RecordedTrial(bench, epoch, champion.attempt, commits, Purpose.AUDIT, {"audit": started.id})
+    trial.resume(after=started.seq)
+    result = replace(blank, look=started.record.look)
+    bench.remove()
+    try:
+        with jobs.turn(alone=True):
+            trial.check()
+            trial.pairs(config.audit_pairs)
+            broken = trial.broken_constraint(config.audit_pairs)
+    except RunFailed as failure:
+        return site.ledger.append(replace(result, problem=str(failure)), audit=started.id)
+    finally:
+        bench.remove()
+    # A repeat adds to the earlier pairs instead of replacing them, so a bad draw cannot be thrown back.
+    pairs = _all_pairs(site, epoch, champion)
+    found = gain_interval(epochs.scale(epoch), pairs, look=result.look)
+    result = replace(
+        result,
+        gain_percent=found.gain_percent,
+        low=found.low,
+        high=found.high,
+        proven=found.proven and not broken,
+        pairs=len(pairs),
+        baseline=median(old for old, _ in pairs),
+        champion=median(new for _, new in pairs),
+        problem=broken[0] if broken else "",
+    )
+    return site.ledger.append(result, audit=started.id)
+
+
+def _start(site: Site, epoch: Epoch, champion: Version) -> Entry[AuditStarted]:
+    """The audit of this champion that was cut short, or a new one."""
+    last = site.ledger.last(AuditStarted, epoch=epoch.number)
+    if last and last.record.attempt == champion.attempt and not site.ledger.last(Audited, after=last.seq):
+        return last
+    # Every try since an earlier champion was proven is another chance of a lucky result.
+    earlier = (entry.record for entry in site.ledger.find(Audited, epoch=epoch.number, newest=10_000))
+    tries = takewhile(lambda each: each.commit == champion.commit or not each.proven, earlier)
+    return site.ledger.append(
+        AuditStarted(epoch.number, champion.attempt, 1 + sum(each.pairs > 0 for each in tries))
+    )
+
+
+def _all_pairs(site: Site, epoch: Epoch, champion: Version) -> list[tuple[float, float]]:
+    metric, pairs = epoch.protocol.objective.metric, []
+    for entry in site.ledger.find(
+        Evaluation, attempt=champion.attempt, purpose=Purpose.AUDIT, epoch=epoch.number
+    ):
+        values = {run.role: run.values[metric] for run in entry.record.runs if run.values}
+        if len(values) == 2:
+            pairs.append((values[Role.INCUMBENT], values[Role.CANDIDATE]))
+    return pairs

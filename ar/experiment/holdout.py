@@ -1,0 +1,113 @@
+"""The holdout: a second evaluator that the proposer never sees, and that is run for one champion only."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ar import shell
+from ar.errors import ArError
+from ar.experiment import epochs, folder
+from ar.experiment.site import Site
+from ar.experiment.trial import RecordedTrial, RunFailed
+from ar.git import checkout
+from ar.measure import jobs
+from ar.measure.intervals import gain_interval
+from ar.records import Audited, Commitment, Epoch, HoldoutVerdict, Purpose, Revealed, Role
+from ar.store.config import Config
+from ar.text import percent
+
+RULE = "Passed if the 95% interval of the champion's gain over the baseline lies above zero."
+
+_NAMED_AS_SUCH = re.compile(r".*?(hold|held)[-_]?out[^/]*", re.IGNORECASE)
+
+
+def with_hidden_files(site: Site, config: Config, paths: Sequence[str]) -> Config:
+    """Also hide the files that only the holdout's command names, and those of `paths` that are named for it."""
+    if not config.holdout_cmd:
+        return config
+
+    def named(*commands: str) -> set[str]:
+        found = (file.path for command in commands for file in shell.named_files(command, site.project))
+        return set(filter(None, map(site.repo.relative, found)))
+
+    public = [config.evaluate_cmd, config.checks_cmd, *shell.wrapped_commands(config.evaluate_cmd)]
+    needed = named(*public) | set(folder.targets(site, config))
+    own = [site.repo.relative(path) or "" for path in site.folder.glob("*")]
+    called = {match[0] for path in (*paths, *own) if (match := _NAMED_AS_SUCH.match(path))}
+    secret = sorted(
+        path
+        for path in named(config.holdout_cmd) | called
+        if not any(checkout.is_within(n, [path]) for n in needed)
+    )
+    return replace(config, hidden=tuple(dict.fromkeys((*config.hidden, *map(site.from_project, secret)))))
+
+
+def spend(site: Site, config: Config, epoch: Epoch, audited: Audited) -> None:
+    hidden = folder.hidden(site, config)
+    claim = f"Attempt {audited.attempt} gains {percent(audited.gain_percent)} over the baseline."
+    commitment = Commitment(_handle(site, config, hidden), claim, RULE, audited.commit)
+    if committed := site.history.commit_to(commitment):
+        site.ledger.append(
+            _reveal(site, config, epoch, audited, committed.id, commitment.handle), commitment=committed.id
+        )
+
+
+def _handle(site: Site, config: Config, hidden: Sequence[str]) -> str:
+    """Names this holdout. New data, or a new command, is a new one."""
+    digest = hashlib.sha256(config.holdout_cmd.encode())
+    for top in (site.repo.root / path for path in hidden):
+        if not top.exists():
+            raise ArError(f"The holdout needs {top}, which is gone. Restore it, then audit again.")
+        for path in filter(Path.is_file, [top, *sorted(top.rglob("*"))]):
+            if not checkout.is_litter(str(path)):
+                with path.open("rb") as file:
+                    for chunk in iter(lambda: file.read(1 << 20), b""):
+                        digest.update(chunk)
+    return digest.hexdigest()[:16]
+
+
+def _reveal(
+    site: Site, config: Config, epoch: Epoch, audited: Audited, commitment: str, handle: str
+) -> Revealed:
+    public = epoch.protocol
+    protocol = replace(
+        public,
+        evaluate_cmd=config.holdout_cmd,
+        objective=replace(public.objective, metric=config.holdout_metric or config.metric),
+        metric_grep="",
+        secondary=(),
+        constraints=(),
+        copy=(
+            *public.copy,
+            *(p for p in folder.hidden(site, config) if not checkout.is_within(p, public.copy + public.link)),
+        ),
+    )
+    bench = replace(
+        epochs.bench_for(site, config, epoch, "sealed"), protocol=protocol, unit="", baseline=None, hidden=()
+    )
+    commits = {Role.CANDIDATE: audited.commit, Role.INCUMBENT: epoch.baseline.commit}
+    trial = RecordedTrial(
+        bench,
+        replace(epoch, protocol=protocol),
+        audited.attempt,
+        commits,
+        Purpose.HOLDOUT,
+        {"commitment": commitment},
+    )
+    try:
+        with jobs.turn(alone=True):
+            found = gain_interval(epochs.scale(epoch), trial.pairs(config.audit_pairs))
+    except RunFailed as failure:
+        return Revealed(handle, HoldoutVerdict.CRASHED, str(failure).replace("evaluator", "holdout", 1))
+    finally:
+        bench.remove()
+    if found.proven:
+        verdict = HoldoutVerdict.PASSED
+    elif found.gain_percent <= 0 or found.high < audited.low:
+        verdict = HoldoutVerdict.OVERFITTED
+    else:
+        verdict = HoldoutVerdict.INCONCLUSIVE
+    reason = f"{percent(found.gain_percent)} on the holdout ({percent(found.low)} to {percent(found.high)})."
+    return Revealed(handle, verdict, reason, found.gain_percent, found.low, found.high)
