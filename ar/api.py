@@ -10,14 +10,14 @@ from typing import Any
 
 from ar import cancel, loop
 from ar.errors import ArError
-from ar.experiment import apply, audit, replay, retention, steps
+from ar.experiment import ablate, apply, audit, replay, retention, steps
 from ar.experiment import setup as setting_up
 from ar.experiment.request import request_for
 from ar.experiment.site import Site, find_site
 from ar.loop import LoopResult
 from ar.loop.choices import last_options, options_for
 from ar.proposers.answers import read_answer
-from ar.records import Answer, Event, Pinned, Reconsidered
+from ar.records import Ablation, Answer, Event, Pinned, Reconsidered
 from ar.report import attempts, compare, outlook, status
 from ar.report.compare import Comparison
 from ar.store import verify
@@ -47,7 +47,7 @@ class Experiment:
     def submit(self, task: Task | str | None, answer: Answer | str) -> steps.Verdict:
         """Commit, check, measure, decide and record what is in the task's workdir. None means the open task."""
         given = Answer(answer) if isinstance(answer, str) else answer
-        cleaned = read_answer(asdict(given), given.cost_usd)
+        cleaned = read_answer({**given.more, **asdict(given)}, given.cost_usd)
         return steps.submit(self._site, cleaned, task.task_id if isinstance(task, Task) else task)
 
     def abandon(self, reason: str = "Abandoned by the user.") -> str | None:
@@ -87,8 +87,8 @@ class Experiment:
     def history(self, last: int | None = None) -> list[attempts.AttemptSummary]:
         return attempts.history(self._site, last)
 
-    def apply(self, *, preview: bool = False) -> apply.Applied:
-        return apply.apply(self._site, preview=preview)
+    def apply(self, *, preview: bool = False, minimal: bool = False) -> apply.Applied:
+        return apply.apply(self._site, preview=preview, minimal=minimal)
 
     def audit(self) -> Proof:
         """Measure the champion against the baseline afresh. A repeat adds to the earlier runs."""
@@ -97,6 +97,10 @@ class Experiment:
         if not (found := proof(self._site.history)):
             raise ArError("The champion changed during the audit. Stop the loop, and audit again.")
         return found
+
+    def ablate(self) -> Ablation:
+        """Measure each kept change by taking it out."""
+        return ablate.ablate(self._site)
 
     def replay(self, attempt: int, evaluator: str = "original") -> Reconsidered:
         return replay.replay(self._site, attempt, evaluator)

@@ -27,6 +27,8 @@ class Outcome(Word):
     CHECKS_FAILED = "checks_failed"
     CRASHED = "crashed"
     INVALID = "invalid"
+    RECORDED = "recorded"
+    """Of a task that is not an attempt, such as a memo."""
 
 
 class Rule(Word):
@@ -58,6 +60,7 @@ class Purpose(Word):
     AUDIT = "audit"
     HOLDOUT = "holdout"
     REPLAY = "replay"
+    ABLATION = "ablation"
 
 
 class HoldoutVerdict(Word):
@@ -69,6 +72,15 @@ class HoldoutVerdict(Word):
 
 class TaskKind(Word):
     PROPOSE = "propose"
+    CROSSOVER = "crossover"
+    MEMO = "memo"
+
+
+class Strategy(Word):
+    AUTO = "auto"
+    HILL = "hill"
+    ANNEAL = "anneal"
+    POPULATION = "population"
 
 
 KnobValue = bool | int | float | str
@@ -172,8 +184,16 @@ class Answer:
     """About the attempt before this one."""
     cost_usd: float | None = None
     """None when the price is unknown."""
-    knobs: dict[str, KnobValue] = field(default_factory=dict)
-    """The settings tried, when the change is nothing but those."""
+    bottleneck: str = ""
+    mutation: str = ""
+    technique: str = ""
+    """The name of one from the library."""
+    knobs: tuple[str, ...] = ()
+    """Constants that the change offers to the tuner, as for --knob."""
+    settings: dict[str, KnobValue] = field(default_factory=dict)
+    """The tuner's values for all knobs."""
+    more: dict[str, Any] = field(default_factory=dict)
+    """The fields that another kind of task asks for."""
 
 
 @dataclass(frozen=True)
@@ -198,7 +218,7 @@ class LoopOptions:
     """Who proposes, and when a loop stops."""
 
     proposer: str = ""
-    """claude, api, command or tuner."""
+    """claude, api, command or tuner; or a model paired with the tuner, as in claude+tuner."""
     model_cmd: str = ""
     model: str = ""
     base_url: str = ""
@@ -211,6 +231,8 @@ class LoopOptions:
     """Pause after this many attempts without a keep; 0 never does."""
     proposer_minutes: float = 20.0
     seed: int = 0
+    strategy: Strategy | None = None
+    sampler: str = "default"
 
 
 @dataclass(frozen=True)
@@ -230,6 +252,10 @@ class Event:
 class Record:
     """A ledger entry's content. The subclass's name is the entry's kind."""
 
+    def words(self) -> str:
+        """What a search of the ledger finds it by."""
+        return ""
+
 
 @dataclass(frozen=True)
 class Created(Record):
@@ -246,10 +272,11 @@ class Created(Record):
 
 @dataclass(frozen=True)
 class Settings(Record):
-    """The user's two files, so that they can be restored after `git clean`."""
+    """The user's files, so that they can be restored after `git clean`."""
 
     config: str
     program: str
+    curriculum: str = ""
 
 
 @dataclass(frozen=True)
@@ -272,6 +299,8 @@ class Epoch(Record):
     environment: dict[str, str]
     search_path: str
     """The user's PATH, so that a loop started from elsewhere finds the same interpreter."""
+    imported: bool = False
+    """From another tool's log. Its attempts have no commit, patch or runs, and `start` is the best it kept."""
 
 
 @dataclass(frozen=True)
@@ -290,6 +319,16 @@ class Leased(Record):
     kind: TaskKind
     epoch: int
     parent: Version
+    line: int = 0
+    """Of the population. 0 is the champion's own."""
+    tolerance: float = 0.0
+    """The loss that the line will adopt."""
+    category: str = ""
+    """A suggestion."""
+    mate: Version | None = None
+    start: str = ""
+    """What the worktree holds at first, if not the parent."""
+    conflicts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -304,7 +343,7 @@ class Candidate(Record):
     attempt: int
     task: str
     worker: str
-    parent: Version
+    lease: Leased
     commit: str
     tree: str
     answer: Answer
@@ -314,6 +353,10 @@ class Candidate(Record):
     removed: int
     seconds: float
     """How long the proposer took."""
+
+    def words(self) -> str:
+        answer = self.answer
+        return f"{answer.description} {answer.hypothesis} {answer.bottleneck} {answer.category} {answer.technique}"
 
 
 @dataclass(frozen=True)
@@ -350,6 +393,64 @@ class Decision(Record):
     incumbent: float | None = None
     """A fresh value for `against`, if it was measured again."""
     output: str = ""
+    line: int = 0
+    category: str = ""
+
+
+@dataclass(frozen=True)
+class Memo(Record):
+    """A proposer's own account of what it has learned. With no text, one that it declined to write."""
+
+    task: str
+    theory: str = ""
+    findings: str = ""
+    dead_ends: str = ""
+    next_direction: str = ""
+
+    def words(self) -> str:
+        return f"{self.theory} {self.findings} {self.dead_ends} {self.next_direction}".strip()
+
+
+@dataclass(frozen=True)
+class Technique(Record):
+    name: str
+    about: str
+    source: str = ""
+
+    def words(self) -> str:
+        return f"{self.name} {self.about}"
+
+
+@dataclass(frozen=True)
+class Staged(Record):
+    """The curriculum moved to the stage with this index, which is past the last when all are done."""
+
+    index: int
+    reason: str
+    skipped: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Contribution:
+    """What the champion loses without one kept change."""
+
+    attempt: int
+    needed: bool
+    note: str
+    gain_percent: float | None = None
+    low: float | None = None
+    high: float | None = None
+    needed_by: int | None = None
+
+
+@dataclass(frozen=True)
+class Ablation(Record):
+    epoch: int
+    champion: str
+    parts: tuple[Contribution, ...]
+    minimal: str
+    """The champion without the changes that are not needed."""
+    dropped: tuple[int, ...]
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,11 @@ from ar.errors import ArError
 from ar.models import ModelError, Request, Trouble, prices
 from ar.models.api import MAX_TURNS, Api
 from ar.models.claude import Claude
-from ar.proposers.answers import SCHEMA
+from ar.strategy.brief import schema
+
+SCHEMA = schema(
+    {"description": {"type": "string"}, "hypothesis": {"type": "string"}, "predict": {"type": "number"}}
+)
 
 MODEL = "claude-opus-5-6"
 TURN_USD = 0.006

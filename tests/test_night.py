@@ -6,7 +6,18 @@ import pty
 import signal
 from random import Random
 
-from messages_server import KEY, MessagesServer, call, drop, fail, refusal, say, tool_results, truncated
+from messages_server import (
+    KEY,
+    MessagesServer,
+    call,
+    drop,
+    fail,
+    refusal,
+    say,
+    texts,
+    tool_results,
+    truncated,
+)
 from projects import wait_for, write
 
 from ar.loop import retries
@@ -81,6 +92,8 @@ def test_two_hundred_attempts_with_faults_throughout(project, monkeypatch):
     def script(body):
         if rng.random() < 0.15:
             return rng.choice([*faults, say("Let me think about that.")])
+        if "write a memo" in texts(body):
+            return say(json.dumps({"theory": KEY}))
         if not tool_results(body):
             number = len(answered) + 1
             value = f"(({number}" if number % 9 == 0 else 100 - number if number % 4 == 0 else 100 + number
@@ -94,7 +107,7 @@ def test_two_hundred_attempts_with_faults_throughout(project, monkeypatch):
     with MessagesServer(script) as server:
         for name, value in server.env.items():
             monkeypatch.setenv(name, value)
-        result = experiment.loop(proposer="api", max_iterations=200)
+        result = experiment.loop(proposer="api", max_iterations=200, strategy="hill")
     history, status = experiment.history(), experiment.status()
     assert result.stop_reason == "Reached the limit of 200 attempts."
     assert [int(each.description.split()[0]) for each in history] == answered == list(range(1, 201))

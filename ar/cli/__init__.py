@@ -16,6 +16,7 @@ from ar.text import plain
 SECTIONS = {
     "Everyday": {"setup": "setup", "run": "loop", "loop": "loop", "status": "status", "resume": "loop"},
     "Results": {"apply": "results", "history": "results", "audit": "results"},
+    "Learning": dict.fromkeys(["ablate", "lessons", "techniques"], "learning"),
     "The ledger": dict.fromkeys(
         ["verify", "replay", "rescore", "compare", "pareto", "pin", "prune", "trace", "events"], "ledger"
     ),

@@ -14,9 +14,10 @@ from ar.cli.progress import narrated
 from ar.cli.status import describe
 from ar.loop.choices import PROPOSERS, interrupted_rest, last_options, options_for
 from ar.loop.detach import detach
-from ar.records import LoopOptions
+from ar.records import LoopOptions, Strategy
 from ar.report.attempts import summary
 from ar.store import codec
+from ar.strategy.tuner import SAMPLERS
 
 _POSITIVE = click.FloatRange(0, min_open=True)
 _OPTIONS = [
@@ -43,6 +44,10 @@ _OPTIONS = [
         metavar="M",
         help=f"End a proposer that takes longer [{LoopOptions.proposer_minutes:g}].",
     ),
+    click.option(
+        "--strategy", type=click.Choice(list(map(str, Strategy))), help="Where attempts start [auto]."
+    ),
+    click.option("--sampler", type=click.Choice(SAMPLERS), help="The tuner's method."),
     click.option("--seed", type=int, help="For the tuner and the strategy."),
 ]
 

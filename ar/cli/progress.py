@@ -18,7 +18,9 @@ from ar.text import duration, number, one_line
 _COLOURS = {Outcome.ACCEPTED: "green", Outcome.CRASHED: "red", Outcome.CHECKS_FAILED: "red"}
 
 
-def verdict_line(attempt: int, outcome: str, value: float | None, text: str) -> str:
+def verdict_line(attempt: int | None, outcome: str, value: float | None, text: str) -> str:
+    if attempt is None:
+        return one_line(text)
     return f"{f'#{attempt}':<5}{outcome:<14}{number(value):>10}  {one_line(text)}"
 
 
@@ -56,9 +58,12 @@ class _Narrator:
                     data["attempt"], data["outcome"], data["value"], f"{what}: {data['reason']}"
                 )
                 self._say(line, _COLOURS.get(data["outcome"]))
+            case "Staged":
+                self._say(one_line(data["reason"]), "green")
             case "Epoch":
                 self._say(
-                    f"The evaluator changed. New baseline: {number(data['baseline']['value'])}.", "yellow"
+                    f"What is measured has changed. New baseline: {number(data['baseline']['value'])}.",
+                    "yellow",
                 )
             case "LoopWaiting":
                 wait = duration(max(0, data["until"] - time.time()))

@@ -21,12 +21,13 @@ def history(exp: str | None, last: int | None) -> None:
 @command("apply", "apply engineering/api --preview")
 @experiment_argument
 @click.option("--preview", is_flag=True, help="Show the diff and write nothing.")
-def apply(exp: str | None, preview: bool) -> None:
+@click.option("--minimal", is_flag=True, help="Leave out the changes that `ablate` found to do nothing.")
+def apply(exp: str | None, preview: bool, minimal: bool) -> None:
     """Take the champion's changes into your files.
 
     They are merged with your own edits. The index is left alone, and on a conflict nothing is written.
     """
-    applied = Experiment(exp).apply(preview=preview)
+    applied = Experiment(exp).apply(preview=preview, minimal=minimal)
     for warning in applied.warnings:
         note(f"Warning: {warning}")
     said = applied.diff if preview else f"Changed {some(applied.files)}. Review it with `git diff`."

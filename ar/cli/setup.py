@@ -72,6 +72,7 @@ def measuring_options(function: Callback) -> Callback:
 @click.option("--hide", "hidden", multiple=True, metavar="PATH", help="A path that only the holdout may see.")
 @click.option("--sandbox", metavar="bwrap|CMD", help="Run jobs with no network, keys or outside writes.")
 @click.option("--min-effect", metavar="PERCENT", help="Ignore gains smaller than this.")
+@click.option("--curriculum", metavar="NAME|FILE", help="Stages, each with a metric and a goal.")
 @click.option("--decision", type=_RULES, help="The keep-or-revert rule [auto].")
 @click.option("--skip-canary", is_flag=True, help="Go on even if breaking the targets changes nothing.")
 @click.option(
@@ -95,7 +96,11 @@ def setup(**given: Any) -> None:
 
 
 def missing(given: dict[str, Any], *more: str) -> str:
-    needed = [*more, "target", *([] if given["evaluator"] else ["eval", "metric"])]
+    needed = [
+        *more,
+        "target",
+        *([] if given["evaluator"] else ["eval"] if given.get("curriculum") else ["eval", "metric"]),
+    ]
     return ", ".join(f"--{name}" for name in needed if not given[name])
 
 

@@ -25,7 +25,9 @@ def next_(exp: str | None) -> None:
     experiment = Experiment(exp)
     task = experiment.next()
     then = f"autoresearch submit {experiment.name} --description TEXT --hypothesis TEXT --predict PERCENT"
-    emit(task, f"{task.brief}\nWhen the edit is made: {then}")
+    if "description" not in task.schema["properties"]:
+        then = f"autoresearch submit {experiment.name} --answer FILE (a JSON object; - is standard input)"
+    emit(task, f"{task.brief}\nTo hand it in: {then}")
 
 
 @command("submit", "submit --description 'Cache the parsed query' --predict 15")
@@ -34,19 +36,23 @@ def next_(exp: str | None) -> None:
 @click.option("--hypothesis", metavar="TEXT", help="Why that should help.")
 @click.option("--predict", metavar="PERCENT", help="The gain you expect.")
 @click.option("--category", help="The kind of change.")
+@click.option("--bottleneck", metavar="TEXT", help="What limits the metric.")
+@click.option("--mutation", metavar="TYPE", help="The type of change, whose size limits then apply.")
+@click.option("--technique", metavar="NAME", help="The technique from the library that this tries.")
+@click.option("--knob", "knobs", multiple=True, metavar="SPEC", help="A constant to offer to the tuner.")
 @click.option("--reflection", metavar="TEXT", help="What the attempt before this one taught you.")
 @click.option(
     "--task", metavar="ID", help="Fail unless this is the open task; if it is decided, repeat its verdict."
 )
 @click.option("--answer", metavar="FILE", help="The same fields as a JSON object; - is standard input.")
-def submit(exp: str | None, task: str | None, answer: str | None, **flags: str | None) -> None:
+def submit(exp: str | None, task: str | None, answer: str | None, **flags: Any) -> None:
     """Measure the task's worktree, and keep or revert it."""
     if not answer and flags["description"] is None:
         raise click.UsageError("Say what you changed with --description, or give --answer.")
     if flags["predict"] is not None and finite(flags["predict"]) is None:
         raise click.BadParameter("write a percentage, such as 15.", param_hint="--predict")
     data = (_read_object(answer) if answer else {}) | {
-        key: text for key, text in flags.items() if text is not None
+        key: text for key, text in flags.items() if text not in (None, ())
     }
     verdict = Experiment(exp).submit(task, read_answer(data, finite(data.get("cost_usd"))))
     emit(verdict, verdict_line(verdict.attempt, verdict.outcome, verdict.value, verdict.reason))

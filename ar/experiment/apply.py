@@ -8,6 +8,7 @@ from ar.errors import ArError
 from ar.experiment import folder
 from ar.experiment.site import Site
 from ar.git import checkout, trees
+from ar.records import Ablation
 from ar.store.proof import Proof, proof
 from ar.text import some
 
@@ -22,9 +23,14 @@ class Applied:
     audit: Proof | None
 
 
-def apply(site: Site, *, preview: bool = False) -> Applied:
+def apply(site: Site, *, preview: bool = False, minimal: bool = False) -> Applied:
     """Merge baseline→champion into the working tree. The index is left alone; a conflict writes nothing."""
     repo, champion = site.repo, site.history.champion(site.history.epoch().record).commit
+    if minimal:
+        ablation = site.ledger.last(Ablation, champion=champion)
+        if not ablation:
+            raise ArError(f"This champion has not been ablated. Run `autoresearch ablate {site.name}` first.")
+        champion = ablation.record.minimal
     # After an earlier apply, the user's files descend from that champion rather than from the baseline.
     applied = repo.resolve(f"{site.refs}/applied")
     bases = [site.created.baseline, *([applied] if applied else [])]

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import median
+from statistics import median, stdev
 
 from ar import files
 from ar.errors import ArError
@@ -11,9 +11,21 @@ from ar.experiment import folder
 from ar.experiment.bench import Bench
 from ar.experiment.site import Site
 from ar.git import trees
-from ar.measure import jobs, metrics, noise
+from ar.measure import jobs, metrics, noise, rules
 from ar.measure.environment import fingerprint, joined_path
-from ar.records import Decision, Epoch, Evaluation, Noise, Protocol, Purpose, Role, Run, Version
+from ar.records import (
+    Constraint,
+    Decision,
+    Epoch,
+    Evaluation,
+    Noise,
+    Protocol,
+    Purpose,
+    Role,
+    Run,
+    Staged,
+    Version,
+)
 from ar.store.config import Config
 from ar.store.history import version
 from ar.text import tail
@@ -133,9 +145,25 @@ def record(
 def current(site: Site) -> tuple[Config, Epoch]:
     """The config, and the epoch that matches it and the evaluator as they are now."""
     with files.locked(site.lock("epoch")):
-        config, epoch = folder.read(site), site.history.epoch().record
-        protocol = folder.freeze(site, config, epoch.protocol)
-        return config, epoch if protocol == epoch.protocol else _reopen(site, config, epoch, protocol)
+        while True:
+            config, epoch = folder.read(site), site.history.epoch().record
+            protocol = folder.freeze(site, config, epoch.protocol)
+            if protocol != epoch.protocol:
+                epoch = _reopen(site, config, epoch, protocol)
+            stage, staged = folder.stage(site), site.history.staged()
+            if not (stage and stage.reached and _champion_meets(site, epoch, stage.reached)):
+                return config, epoch
+            site.ledger.append(
+                Staged(staged.index + 1, f"Stage {stage.name} reached {stage.reached}.", staged.skipped)
+            )
+
+
+def _champion_meets(site: Site, epoch: Epoch, goal: Constraint) -> bool:
+    """Clearly, since the goal becomes a constraint that later candidates must clearly meet."""
+    champion, calibration = site.history.champion(epoch), [sample[goal.metric] for sample in epoch.samples]
+    runs = [] if champion == epoch.start else site.history.runs(champion.attempt, Role.CANDIDATE)
+    values = [run.values[goal.metric] for run in runs if run.values] or calibration
+    return bool(rules.constraint_holds(goal, values, stdev(calibration)))
 
 
 def _reopen(site: Site, config: Config, old: Epoch, protocol: Protocol) -> Epoch:
@@ -173,6 +201,8 @@ def _reopen(site: Site, config: Config, old: Epoch, protocol: Protocol) -> Epoch
             f"The evaluator of {site.name} was edited, and no longer works. Worktrees lack files that are newer "
             f"than the experiment: list those under `copy:` in config.cfg. {failures[-1]}"
         )
+    if not all(each.allows(typical(calibrated[-1][1], each.metric)) for each in protocol.constraints):
+        del calibrated[1:]  # code that is out of bounds is no yardstick, however well it scores
     (start, runs), (first, first_runs) = calibrated[0], calibrated[-1]
     baseline = Version(first, first_runs[0].commit, typical(first_runs, metric))
     gain = noise.Scale(protocol.objective.direction, relative=False).gain

@@ -11,10 +11,23 @@ from ar.experiment.site import Site
 from ar.git import checkout
 from ar.records import FrozenFile, Judge, Objective, Protocol, Settings
 from ar.store import config as configs
+from ar.store import tables
 from ar.store.config import Config
 
 CONFIG, PROGRAM, RESULTS, RUN_LOG = "config.cfg", "program.md", "results.tsv", "run.log"
-_NOT_THE_EVALUATOR = (CONFIG, "*.md", RESULTS + "*", "*.log", "target_*.txt", "*.html", ".*", "*~", "#*#")
+CURRICULUM = "curriculum.yaml"
+_NOT_THE_EVALUATOR = (
+    CONFIG,
+    CURRICULUM,
+    "*.md",
+    RESULTS + "*",
+    "*.log",
+    "target_*.txt",
+    "*.html",
+    ".*",
+    "*~",
+    "#*#",
+)
 
 MAX_FROZEN_BYTES = 20 << 20
 MAX_FROZEN_FILES = 1000
@@ -25,14 +38,42 @@ def read(site: Site) -> Config:
     stored = site.ledger.last(Settings)
     if stored:
         _restore(site, stored.record)
-    settings = Settings(files.read_text(site.folder / CONFIG), files.read_text(site.folder / PROGRAM))
-    config = configs.parse(settings.config, site.folder / CONFIG)
+    plan = files.read_text(site.folder / CURRICULUM, 1 << 20) if (site.folder / CURRICULUM).exists() else ""
+    settings = Settings(files.read_text(site.folder / CONFIG), files.read_text(site.folder / PROGRAM), plan)
+    config = in_force(site, settings)
     if not stored or stored.record != settings:
         site.ledger.append(settings, author="user")
     return config
 
 
+def recorded(site: Site) -> Settings:
+    entry = site.ledger.last(Settings)
+    assert entry
+    return entry.record
+
+
+def in_force(site: Site, settings: Settings) -> Config:
+    """The config, with the curriculum's present stage laid over it."""
+    staged, config = site.history.staged(), configs.parse(settings.config, site.folder / CONFIG)
+    return tables.staged(config, curriculum(site, settings), staged.index, frozenset(staged.skipped))
+
+
+def curriculum(site: Site, settings: Settings | None = None) -> tuple[tables.Stage, ...]:
+    return tables.stages((settings or recorded(site)).curriculum, site.folder / CURRICULUM)
+
+
+def stage(site: Site) -> tables.Stage | None:
+    """None without a curriculum, and once it is finished."""
+    return next(iter(curriculum(site)[site.history.staged().index :]), None)
+
+
+def strategy_tables(site: Site) -> tables.Tables:
+    return tables.tables(site.folder.parent.parent / "strategy.yaml")
+
+
 def write(site: Site, settings: Settings) -> None:
+    if settings.curriculum and not (site.folder / CONFIG).exists():
+        files.write_atomic(site.folder / CURRICULUM, settings.curriculum.encode())
     for name, text in ((PROGRAM, settings.program), (CONFIG, settings.config)):
         if not (site.folder / name).exists():
             files.write_atomic(site.folder / name, text.encode(errors="replace"))

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from statistics import median
 
-from ar.experiment import epochs, folder, views
+from ar.experiment import epochs, screen, views
 from ar.experiment.site import Site
 from ar.experiment.trial import RecordedTrial, RunFailed
-from ar.git import checkout, trees
+from ar.git import trees
 from ar.measure import jobs, noise, rules
 from ar.records import (
     Candidate,
@@ -19,12 +19,11 @@ from ar.records import (
     Policy,
     Role,
     Rule,
-    Settings,
     Version,
 )
 from ar.store.config import Config
 from ar.store.ledger import Entry
-from ar.text import number, some
+from ar.text import some
 
 
 def settle(site: Site, entry: Entry[Candidate]) -> Decision:
@@ -36,7 +35,7 @@ def settle(site: Site, entry: Entry[Candidate]) -> Decision:
         with site.ledger.transaction():
             # Another worker may have promoted meanwhile. A winner then has to beat the new champion.
             now = site.history.epoch().record
-            if now.number != epoch.number or (decision.adopted and site.history.champion(now) != champion):
+            if now.number != epoch.number or (decision.promoted and site.history.champion(now) != champion):
                 continue
             if differences:
                 site.ledger.append(Noise(epoch.number, differences), candidate=entry.id)
@@ -80,34 +79,62 @@ def standing(site: Site, epoch: Epoch, incumbent: Version) -> rules.Standing:
 def _judge(
     site: Site, config: Config, epoch: Epoch, champion: Version, entry: Entry[Candidate]
 ) -> tuple[Decision, tuple[float, ...]]:
-    candidate = entry.record
+    candidate, lease = entry.record, entry.record.lease
+    # A line of the population goes its own way. Anything else has to beat the champion as it is now.
+    on_a_line = bool(lease.line) and lease.epoch == epoch.number
     blank = Decision(candidate.attempt, epoch.number, Outcome.INVALID, "", candidate.commit, champion)
-    if fault := _out_of_bounds(site, config, epoch, candidate):
+    blank = replace(
+        blank, line=lease.line if on_a_line else 0, category=candidate.answer.category or lease.category
+    )
+    if fault := screen.fault(site, config, epoch, candidate):
         return replace(blank, reason=fault), ()
     commit, tree = candidate.commit, candidate.tree
-    if candidate.parent.commit != champion.commit:
-        merged = trees.merge(site.repo, candidate.parent.commit, champion.commit, commit)
+    if not on_a_line and lease.parent.commit != champion.commit:
+        merged = trees.merge(site.repo, lease.parent.commit, champion.commit, commit)
         if merged.conflicts:
             clash = f"Attempt {champion.attempt} became champion meanwhile, and changed the same lines of"
             return replace(
                 blank, reason=f"{clash} {some(merged.conflicts)}. Redo the change on top of it."
             ), ()
-        tree = merged.tree
-        commit = trees.commit(
-            site.repo, tree, [champion.commit, commit], candidate.answer.description, entry.time
-        )
+        tree, description = merged.tree, candidate.answer.description
+        commit = trees.commit(site.repo, tree, [champion.commit, commit], description, entry.time)
         site.repo.set_ref(f"{site.refs}/attempts/{candidate.attempt}", commit)
-    if repeat := _repeat(site, epoch, tree):
+    if repeat := screen.repeat(site, epoch, tree):
         return replace(blank, reason=repeat), ()
+    bench, (policy, _) = (
+        epochs.bench_for(site, config, epoch, candidate.worker),
+        policy_now(site, config, epoch),
+    )
 
-    commits = {Role.CHECKS: commit, Role.CANDIDATE: commit, Role.INCUMBENT: champion.commit}
-    bench = epochs.bench_for(site, config, epoch, candidate.worker)
-    trial = RecordedTrial(bench, epoch, candidate.attempt, commits, refs={"candidate": entry.id})
-    trial.resume()
-    before, (policy, _) = standing(site, epoch, champion), policy_now(site, config, epoch)
-    with jobs.turn(alone=bool(before.differences)):
-        blank = replace(blank, commit=commit, tree=tree, against=replace(champion, value=before.value))
-        return rule_on(trial, before, policy, blank, simpler=candidate.removed > candidate.added)
+    def contest(rival: Version) -> tuple[Decision, tuple[float, ...]]:
+        commits = {Role.CHECKS: commit, Role.CANDIDATE: commit, Role.INCUMBENT: rival.commit}
+        trial = RecordedTrial(bench, epoch, candidate.attempt, commits, refs={"candidate": entry.id})
+        trial.resume()
+        before = standing(site, epoch, rival)
+        filled = replace(blank, commit=commit, tree=tree, against=replace(rival, value=before.value))
+        with jobs.turn(alone=bool(before.differences)):
+            return rule_on(trial, before, policy, filled, simpler=candidate.removed > candidate.added)
+
+    decision, differences = contest(lease.parent if on_a_line else champion)
+    if decision.adopted and decision.against.commit != champion.commit:
+        final, more = contest(champion)
+        reason = f"{decision.reason} Against the champion: {final.reason}"
+        return replace(
+            decision, promoted=final.promoted, provisional=final.provisional, reason=reason
+        ), differences + more
+    allowed = decision.values and all(
+        each.allows(decision.values[each.metric]) for each in epoch.protocol.constraints
+    )
+    if (
+        on_a_line
+        and allowed
+        and not decision.adopted
+        and lease.tolerance > abs(min(0.0, decision.gain or 0.0))
+    ):
+        decision = replace(
+            decision, adopted=True, reason=f"{decision.reason} Line {lease.line} goes on from it anyway."
+        )
+    return decision, differences
 
 
 def rule_on(
@@ -146,33 +173,3 @@ def rule_on(
         output=trial.runs(Role.CANDIDATE)[-1].output,
     )
     return decision, ruling.differences
-
-
-def _out_of_bounds(site: Site, config: Config, epoch: Epoch, candidate: Candidate) -> str | None:
-    if not candidate.paths:
-        return "Nothing was changed. Only edits in the task's workdir count, and none to ignored files."
-    targets, frozen = folder.targets(site, config), {file.path for file in epoch.protocol.files}
-    provided = (*epoch.protocol.copy, *epoch.protocol.link, *folder.hidden(site, config))
-    outside = [
-        site.from_project(path)
-        for path in candidate.paths
-        if not checkout.is_within(path, targets)
-        or path in frozen
-        or (checkout.is_test(path) and not checkout.is_within(path, filter(checkout.is_test, targets)))
-        or checkout.FOLDER in path.split("/")
-        or (path not in targets and checkout.is_within(path, provided))
-    ]
-    if outside:
-        return f"Changed {some(outside)}. Only {some(config.target)} may change, and never the evaluator or tests."
-    return None
-
-
-def _repeat(site: Site, epoch: Epoch, tree: str) -> str | None:
-    if earlier := site.ledger.last(Decision, tree=tree, epoch=epoch.number):
-        was = earlier.record
-        if was.value is None and site.ledger.last(Settings, after=earlier.seq):
-            return None  # the user may have mended what made it fail, such as the time budget
-        return f"The same code as attempt {was.attempt}, which was {was.outcome}: {was.reason}"
-    if tree == epoch.start_tree:
-        return f"The same code as the baseline, which measured {number(epoch.start.value)}."
-    return None

@@ -11,6 +11,7 @@ from ar.experiment import builtins
 from ar.experiment.site import check_name
 from ar.git.checkout import FOLDER
 from ar.store import config as configs
+from ar.store import tables
 from ar.store.config import Config
 
 
@@ -26,6 +27,7 @@ class Request:
     skip_canary: bool = False
     files: Mapping[str, bytes] = field(default_factory=dict)
     """For the experiment folder. One that the user has put there already is kept."""
+    curriculum: str = ""
 
 
 def request_for(
@@ -43,6 +45,7 @@ def request_for(
     constraints: str = "",
     scope: str | None = None,
     skip_canary: bool = False,
+    curriculum: str | None = None,
     **keys: Any,
 ) -> Request:
     """`keys` are further keys of config.cfg."""
@@ -57,6 +60,9 @@ def request_for(
         raise ArError("--option configures a built-in evaluator. Name one with --evaluator.")
     if os.environ.get("AR_JUDGE_CMD") and "judge" not in given:
         given.setdefault("judge_cmd", os.environ["AR_JUDGE_CMD"])
+    plan = tables.curriculum_text(curriculum, where) if curriculum else ""
+    for stage in tables.stages(plan, curriculum)[:1]:
+        metric, direction = stage.metric, stage.direction
     config = configs.build(
         target=target,
         evaluate_cmd=chosen.command,
@@ -65,4 +71,4 @@ def request_for(
         **given,
     )
     user_scope = (scope or defaults.default_scope) == "user"
-    return Request(domain, name, config, goal, constraints, user_scope, skip_canary, chosen.files)
+    return Request(domain, name, config, goal, constraints, user_scope, skip_canary, chosen.files, plan)

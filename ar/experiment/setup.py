@@ -125,7 +125,7 @@ def _build(site: Site, request: Request, progress: Progress) -> tuple[Site, list
         else resources.render("program.md.j2", request=request, config=config)
     )
     site.ledger.append(site.created, author="user")
-    site.ledger.append(Settings(configs.dump(config), program), author="user")
+    site.ledger.append(Settings(configs.dump(config), program, request.curriculum), author="user")
     epochs.record(bench, config, 1, 0, runs)
 
     warnings = canary.warnings(wrecks)
@@ -135,6 +135,11 @@ def _build(site: Site, request: Request, progress: Progress) -> tuple[Site, list
         warnings.append(
             f"{some(touched)} changed in your checkout while setup ran. If that was not you, the evaluator "
             "writes there by an absolute path: make it use $AR_WORKDIR."
+        )
+    printed = site.history.epoch().record.printed
+    if absent := [each.metric for each in folder.curriculum(site) if each.metric not in printed]:
+        warnings.append(
+            f"Later stages need {some(absent)}, which the evaluator does not print. Edit {folder.CURRICULUM}."
         )
     if config.holdout_cmd:
         warnings.append(

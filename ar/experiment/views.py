@@ -15,11 +15,10 @@ from ar.records import Decision, Epoch, Outcome
 from ar.store.config import Config
 from ar.store.history import Attempt
 from ar.store.verify import mark_head
+from ar.strategy import lessons
 from ar.text import cell, number, one_line, plain
 
 MAX_BACKUPS = 20
-
-_STATUS = {Outcome.ACCEPTED: "keep", Outcome.CRASHED: "crash"}
 
 
 def refresh(site: Site, config: Config) -> None:
@@ -48,6 +47,10 @@ def refresh(site: Site, config: Config) -> None:
         if now != seen:
             files.write_atomic(note, json.dumps(now).encode())
             mark_head(site.ledger)
+
+
+def publish_lessons(site: Site, config: Config) -> None:
+    lessons.publish(site.name, site.history, site.state, share=config.share_lessons)
 
 
 def write_run_log(site: Site, decision: Decision) -> None:
@@ -95,7 +98,7 @@ def _quoted(text: str) -> str:
 
 def _attempt_row(attempt: Attempt) -> str:
     decision = attempt.decision
-    status = _STATUS.get(decision.outcome, "discard")
+    status = "keep" if decision.promoted else "crash" if decision.outcome == Outcome.CRASHED else "discard"
     return _row(decision.commit, decision.value, status, attempt.candidate.answer.description)
 
 

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from ar import cancel, files, process
 from ar.errors import ArError
-from ar.experiment import audit, folder, retention, steps
+from ar.experiment import audit, folder, retention, steps, views
 from ar.experiment.site import Site
 from ar.experiment.steps import Verdict
 from ar.loop.choices import proposer_for
@@ -18,6 +18,7 @@ from ar.loop.retries import Retries
 from ar.models import ModelError
 from ar.proposers import NothingLeft, Proposer
 from ar.records import LoopOptions, LoopStarted, LoopStopped, State
+from ar.strategy.frontier import Approach
 
 WORKER = "1"
 
@@ -83,6 +84,7 @@ def _wind_up(site: Site) -> str:
     except (ArError, cancel.Cancelled) as error:
         return f" The audit did not finish: {error}"
     config = folder.read(site)
+    views.publish_lessons(site, config)
     if config.retain_mb is not None or config.retain_days is not None:
         retention.prune(site, max_mb=None, max_days=None, yes=True)
     return ""
@@ -94,7 +96,8 @@ def _attempts(site: Site, proposer: Proposer, limits: Limits) -> NoReturn:
     while True:
         limits.check()
         try:
-            limits.verdicts += steps.recover(site) or [_attempt(site, proposer, limits)]
+            verdicts = steps.recover(site) or [_attempt(site, proposer, limits)]
+            limits.verdicts += [verdict for verdict in verdicts if verdict.attempt]
             retries.reset()
         except ModelError as error:  # the proposer's, or a judge's
             retries.wait_out(error)
@@ -102,9 +105,11 @@ def _attempts(site: Site, proposer: Proposer, limits: Limits) -> NoReturn:
 
 def _attempt(site: Site, proposer: Proposer, limits: Limits) -> Verdict:
     limits.keep_interval()
-    task = steps.next_task(site, WORKER)
+    now, options = steps.situation(site), limits.options
+    limits.check_curriculum(now.stage)
+    task = steps.next_task(site, WORKER, Approach(options.strategy, options.seed, proposer.reads(now)), now)
     try:
-        answer = proposer.propose(task, steps.situation(site), limits.dollars_left())
+        answer = task.answer or proposer.propose(task, now, limits.dollars_left())
     except NothingLeft as reason:
         steps.abandon(site, str(reason), WORKER)
         raise Stop(State.DONE, str(reason)) from None

@@ -16,10 +16,11 @@ from ar.models import Model
 from ar.models.choice import back_end
 from ar.proposers import Proposer
 from ar.proposers.model import ModelProposer
-from ar.proposers.tuner import Tuner
-from ar.records import Decision, LoopOptions, LoopStarted, LoopStopped, Spent
+from ar.proposers.tuner import Paired, Tuner
+from ar.records import Decision, LoopOptions, LoopStarted, LoopStopped, Spent, Strategy
+from ar.store.config import read_value
 
-PROPOSERS = ("claude", "api", "command", "tuner")
+PROPOSERS = ("claude", "api", "command", "tuner", "claude+tuner", "api+tuner", "command+tuner")
 
 _UNITS = {
     "s": 1,
@@ -41,6 +42,8 @@ def options_for(site: Site, given: dict[str, Any], base: LoopOptions | None = No
         given = {"proposer": "command", **given, "model_cmd": _anchored(site, given["model_cmd"])}
     if isinstance(given.get("every"), str):
         given["every"] = _seconds(given["every"])
+    if "strategy" in given:
+        given["strategy"] = read_value("strategy", given["strategy"], "The loop")
     options = replace(base or LoopOptions(), **given)
     if given.get("every") and "max_hours" not in given:  # a night's limit would end a weekly loop at once
         options = replace(
@@ -50,7 +53,7 @@ def options_for(site: Site, given: dict[str, Any], base: LoopOptions | None = No
         options = replace(options, proposer="tuner" if folder.read(site).knobs else "claude")
     if options.proposer not in PROPOSERS:
         raise ArError(f"There is no proposer {options.proposer!r}. Use {', '.join(PROPOSERS)}.")
-    if options.proposer == "command" and not options.model_cmd:
+    if options.proposer.startswith("command") and not options.model_cmd:
         raise ArError("The command proposer needs a bridge. Name it with --model-cmd.")
     for name in ("max_iterations", "max_hours", "max_usd", "proposer_minutes"):
         if not 0 < getattr(options, name) < math.inf:
@@ -59,13 +62,17 @@ def options_for(site: Site, given: dict[str, Any], base: LoopOptions | None = No
 
 
 def proposer_for(site: Site, options: LoopOptions) -> Proposer:
+    tuner = Tuner(options.seed, "hill" if options.strategy == Strategy.HILL else options.sampler)
     if options.proposer == "tuner":
-        return Tuner(options.seed)
-    return ModelProposer(model_for(options), 60 * options.proposer_minutes)
+        return tuner
+    model = ModelProposer(model_for(options), 60 * options.proposer_minutes)
+    return Paired(model, tuner) if options.proposer.endswith("+tuner") else model
 
 
 def model_for(options: LoopOptions) -> Model:
-    return back_end(options.proposer, options.model, options.base_url, options.model_cmd)
+    return back_end(
+        options.proposer.removesuffix("+tuner"), options.model, options.base_url, options.model_cmd
+    )
 
 
 def last_options(site: Site) -> LoopOptions | None:

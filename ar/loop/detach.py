@@ -40,7 +40,7 @@ def detach(site: Site, options: LoopOptions) -> Detached:
         raise ArError(busy_message(site))
     folder.read(site)
     billing = proposer_for(site, options).billing
-    if options.proposer in ("claude", "api"):
+    if options.proposer.startswith(("claude", "api")):
         _ping(site, options)
     log, seen = site.state / "loop.log", site.ledger.head()[0]
     command = [*resources.own_command(), "loop", site.name, "--options", codec.dumps(options)]

@@ -7,7 +7,8 @@ from ar import cancel
 from ar.experiment import folder
 from ar.experiment.site import Site
 from ar.experiment.steps import Verdict
-from ar.records import Candidate, LoopOptions, LoopWaiting, Outcome, State
+from ar.records import Candidate, Decision, LoopOptions, LoopWaiting, Outcome, Staged, State
+from ar.store.tables import Stage
 from ar.text import count, duration
 
 MAX_CRASHES = 5
@@ -43,6 +44,19 @@ class Limits:
             self._history.ledger.append(LoopWaiting("The next attempt is not due yet.", due))
             cancel.sleep(due - time.time())
             self.check()
+
+    def check_curriculum(self, stage: Stage | None) -> None:
+        staged = self._history.ledger.last(Staged)
+        if staged and not stage:
+            raise Stop(State.DONE, f"The curriculum is finished. {staged.record.reason}")
+        if (
+            stage
+            and stage.budget
+            and self._history.ledger.count(Decision, after=staged.seq if staged else 0) >= stage.budget
+        ):
+            raise Stop(
+                State.PAUSED, f"Stage {stage.name} is stuck after its {count(stage.budget, 'attempt')}."
+            )
 
     def check(self) -> None:
         cancel.check()

@@ -16,6 +16,10 @@ class Proposer(Protocol):
         """Who pays, as a sentence for the user."""
         ...
 
+    def reads(self, now: Situation) -> bool:
+        """Whether its next proposal comes from reading a brief."""
+        ...
+
     def propose(self, task: Task, now: Situation, max_usd: float | None) -> Answer:
         """Edit the targets in the task's workdir, and say what was done."""
         ...

@@ -1,6 +1,7 @@
 """What a proposer is asked to say, and reading what it did say."""
 
 import math
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -8,19 +9,6 @@ from ar.records import Answer
 from ar.text import redacted
 
 MAX_TEXT = 4000
-
-SCHEMA = {
-    "type": "object",
-    "properties": {
-        "description": {"type": "string"},
-        "hypothesis": {"type": "string"},
-        "predict": {"type": "number"},
-        "category": {"type": "string"},
-        "reflection": {"type": "string"},
-    },
-    "required": ["description", "hypothesis", "predict"],
-    "additionalProperties": False,
-}
 
 
 def read_answer(data: Mapping[str, object], cost_usd: float | None) -> Answer:
@@ -36,6 +24,11 @@ def read_answer(data: Mapping[str, object], cost_usd: float | None) -> Answer:
         category=text("category").lower()[:40],
         reflection=text("reflection"),
         cost_usd=cost_usd,
+        bottleneck=text("bottleneck"),
+        mutation=re.sub(r"[ -]", "_", text("mutation").lower())[:40],
+        technique=text("technique")[:100],
+        knobs=tuple(map(str, knobs))[:20] if isinstance(knobs := data.get("knobs"), list | tuple) else (),
+        more={key: value for key, value in data.items() if key not in Answer.__dataclass_fields__},
     )
 
 

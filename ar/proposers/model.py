@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from ar import resources
-from ar.models import Model, Request
+from ar.models import Model, ModelError, Request, Trouble
 from ar.proposers import answers
-from ar.records import Answer
+from ar.records import Answer, TaskKind
 from ar.strategy.frontier import Situation, Task
 
 
@@ -18,17 +18,26 @@ class ModelProposer:
     def billing(self) -> str:
         return self.model.billing
 
+    def reads(self, now: Situation) -> bool:
+        return True
+
     def propose(self, task: Task, now: Situation, max_usd: float | None) -> Answer:
+        edits = task.kind != TaskKind.MEMO
         request = Request(
-            mode="propose",
+            mode="propose" if edits else str(task.kind),
             prompt=task.brief,
-            schema=answers.SCHEMA,
+            schema=task.schema,
             workdir=task.workdir,
             timeout=self.timeout,
-            system=resources.render("proposer.md.j2"),
-            editable=task.targets,
+            system=resources.render("proposer.md.j2") if edits else "",
+            editable=task.targets if edits else (),
             max_usd=max_usd,
             extra={"task_id": task.task_id, "kind": task.kind, "experiment": now.name},
         )
-        reply = self.model.ask(request)
+        try:
+            reply = self.model.ask(request)
+        except ModelError as error:
+            if edits or error.trouble != Trouble.BROKEN:
+                raise
+            return Answer("", cost_usd=error.cost_usd)  # a memo is not worth stopping for
         return answers.read_answer(reply.data, reply.cost_usd)

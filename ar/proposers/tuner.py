@@ -1,14 +1,17 @@
 """The tuner as proposer: it needs no model, and changes nothing but the values of the knobs."""
 
 import os
-from dataclasses import dataclass
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from random import Random
 
 from ar.errors import ArError
 from ar.measure import noise
-from ar.proposers import NothingLeft
-from ar.records import Answer
+from ar.proposers import NothingLeft, Proposer
+from ar.records import Answer, Leased
 from ar.strategy import knob_files, knobs, tuner
+from ar.strategy.brief import compile_brief
 from ar.strategy.frontier import Situation, Task
 
 MEMORY = 1000
@@ -24,14 +27,17 @@ class Tuner:
     def billing(self) -> str:
         return "The tuner calls no model, so nobody is billed for proposals."
 
+    def reads(self, now: Situation) -> bool:
+        return False
+
     def propose(self, task: Task, now: Situation, max_usd: float | None) -> Answer:
-        if not now.config.knobs:
+        settings = active_knobs(now, task.parent.commit)
+        if not settings:
             raise ArError(
                 "The tuner needs knobs. Add a line such as `knobs: SIZE=1..64; MODE=a,b` to config.cfg."
             )
-        settings = knob_files.locate(now.repo, task.parent.commit, now.targets, now.config.knobs)
         current = {setting.knob.name: setting.value for setting in settings}
-        history, loss, sigma = _observations(now, current, task.parent.attempt)
+        history, loss, sigma = _observations(now, settings, task.parent.attempt)
         point = tuner.suggest(
             [setting.knob for setting in settings],
             tuner.Observation(current, loss),
@@ -48,19 +54,71 @@ class Tuner:
             text = knobs.write_knob(os.fsdecode(path.read_bytes()), setting.knob, point[setting.knob.name])
             path.write_bytes(os.fsencode(text))
         moves = [f"{each.knob.name} {each.value} → {point[each.knob.name]}" for each in changed]
-        return Answer(", ".join(moves), category="parameters", cost_usd=0.0, knobs=point)
+        return Answer(", ".join(moves), category="parameters", cost_usd=0.0, settings=point)
+
+
+@dataclass(frozen=True)
+class Paired:
+    """A model changes the structure. Each time it wins, the tuner works on the knobs until it stops finding gains."""
+
+    model: Proposer
+    tuner: Tuner
+
+    @property
+    def billing(self) -> str:
+        return f"{self.model.billing} The tuner's attempts call no model."
+
+    def reads(self, now: Situation) -> bool:
+        knobs_ = len(active_knobs(now, now.champion.commit))
+        since = list(
+            takewhile(lambda each: not each.decision.promoted, now.history.attempts(newest=3 * knobs_ + 3))
+        )
+        return (
+            not knobs_
+            or len(since) > 3 * knobs_ + 2
+            or any(not each.candidate.answer.settings for each in since)
+        )
+
+    def propose(self, task: Task, now: Situation, max_usd: float | None) -> Answer:
+        if task.brief:
+            return self.model.propose(task, now, max_usd)
+        try:
+            return self.tuner.propose(task, now, max_usd)
+        except NothingLeft:
+            brief = compile_brief(now, Leased("", task.kind, now.epoch.number, task.parent), task.workdir)
+            return self.model.propose(replace(task, brief=brief), now, max_usd)
+
+
+def active_knobs(now: Situation, commit: str) -> list[knob_files.Setting]:
+    """The user's, and those that kept changes declared, as far as the code still sets them."""
+    declared = [
+        spec
+        for each in now.history.attempts(promoted=True, newest=100)
+        for spec in each.candidate.answer.knobs
+    ]
+    if not declared:
+        with suppress(ArError) if now.champion.attempt else nullcontext():
+            return (
+                knob_files.locate(now.repo, commit, now.targets, now.config.knobs) if now.config.knobs else []
+            )
+    found: dict[str, knob_files.Setting] = {}
+    for spec in dict.fromkeys((*now.config.knobs, *declared)):
+        with suppress(ArError):
+            (setting,) = knob_files.locate(now.repo, commit, now.targets, [spec])
+            found.setdefault(setting.knob.name, setting)
+    return list(found.values())
 
 
 def _observations(
-    now: Situation, current: tuner.Point, parent: int
+    now: Situation, settings: list[knob_files.Setting], parent: int
 ) -> tuple[list[tuner.Observation], float, float]:
     """The settings tried on the code as it now is, the loss of the current one, and the noise of a loss."""
-    attempts = []
+    attempts, current = [], {setting.knob.name: setting.value for setting in settings}
     start = now.epoch.start
     start_attempt, start_commit, start_value = start.attempt, start.commit, start.value
     for attempt in now.history.attempts(epoch=now.epoch.number, newest=MEMORY):
         decision = attempt.decision
-        if attempt.candidate.answer.knobs.keys() == current.keys():
+        if attempt.candidate.answer.settings.keys() == current.keys():
             attempts.append(attempt)
         elif decision.promoted and decision.value is not None:
             start_attempt, start_commit, start_value = decision.attempt, decision.commit, decision.value
@@ -68,7 +126,11 @@ def _observations(
     scale = noise.Scale(now.epoch.protocol.objective.direction, now.epoch.relative)
     window = now.history.noise(now.epoch, noise.WINDOW)
     losses = {start_attempt: 0.0 if window else -scale.sign * start_value}
-    first = knob_files.locate(now.repo, start_commit, now.targets, now.config.knobs) if attempts else []
+    first = (
+        knob_files.locate(now.repo, start_commit, now.targets, [each.knob.spec for each in settings])
+        if attempts
+        else []
+    )
     point = {setting.knob.name: setting.value for setting in first} or current
     history = [tuner.Observation(point, losses[start_attempt])]
     for attempt in reversed(attempts):
@@ -84,6 +146,6 @@ def _observations(
                 else -scale.sign * decision.value
             )
             losses[decision.attempt] = loss
-        history.append(tuner.Observation(attempt.candidate.answer.knobs, loss))
+        history.append(tuner.Observation(attempt.candidate.answer.settings, loss))
     fallback = 0.0 if window else -scale.sign * now.champion.value
     return history, losses.get(parent, fallback), noise.run_noise(window)

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ar.experiment import epochs, judge
+from ar.experiment import epochs, folder, judge
 from ar.experiment.site import Site
 from ar.measure import noise
-from ar.records import Direction, Rule, Settings
-from ar.store import config as configs
+from ar.records import Direction, Rule
 
 MODEL_SECONDS = 60.0
 """A guess at one proposal, for the pace that setup estimates."""
@@ -37,9 +36,7 @@ class Outlook:
 
 
 def outlook(site: Site, warnings: tuple[str, ...] = ()) -> Outlook:
-    settings, epoch = site.ledger.last(Settings), site.history.epoch().record
-    assert settings
-    config = configs.parse(settings.record.config, site.folder)
+    config, epoch = folder.in_force(site, folder.recorded(site)), site.history.epoch().record
     scale, window = epochs.scale(epoch), site.history.noise(epoch, noise.WINDOW)
     policy, why = judge.policy_now(site, config, epoch)
     measuring = (_RUNS_PER_ATTEMPT.get(policy.rule, 5.5) + bool(config.checks_cmd)) * epoch.seconds

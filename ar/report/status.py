@@ -45,7 +45,7 @@ def status(site: Site) -> Status:
         champion=champion.attempt,
         epoch=epoch.number,
         attempts=ledger.count(Decision),
-        kept=ledger.count(Decision, outcome=Outcome.ACCEPTED),
+        kept=ledger.count(Decision, promoted=True),
         crashed=ledger.count(Decision, outcome=Outcome.CRASHED),
         state=state,
         stop_reason=reason,

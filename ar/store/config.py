@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from ar import files
 from ar.errors import ArError
-from ar.records import Constraint, Direction, Objective, Policy, Rule, Word
+from ar.records import Constraint, Direction, Objective, Policy, Rule, Strategy, Word
 from ar.text import SECRET_NAME
 
 W = TypeVar("W", bound=Word)
@@ -140,6 +140,12 @@ class Config:
     judge_model: str = _key("")
     judge_cmd: str = _key("")
     """A bridge. Naming one makes it the judge."""
+    strategy: Strategy = _key(Strategy.AUTO, lambda text: _word(Strategy, text))
+    population: int = _key(3, _pairs)
+    """How many lines there are when there is more than one."""
+    brief_chars: int = _key(36_000, lambda text: int(_number(text, low=8000, high=2e6)))
+    share_lessons: bool = _key(False, _switch, lambda on: str(on).lower())
+    """Exchange lessons with other repositories that set this too."""
     holdout_cmd: str = _key("")
     """A second evaluator, run once, on the first proven gain."""
     holdout_metric: str = _key("")

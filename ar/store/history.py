@@ -13,11 +13,13 @@ from ar.records import (
     Epoch,
     Evaluation,
     Leased,
+    Memo,
     Noise,
     Purpose,
     Role,
     Run,
     Spent,
+    Staged,
     Version,
 )
 from ar.store.ledger import Entry, Ledger
@@ -65,8 +67,19 @@ class History:
 
     def open_lease(self, worker: str) -> Entry[Leased] | None:
         lease = self.ledger.last(Leased, worker=worker)
-        closed = lease and any(self.ledger.last(kind, task=task_id(lease)) for kind in (Candidate, Abandoned))
+        closed = lease and any(
+            self.ledger.last(kind, task=task_id(lease)) for kind in (Candidate, Abandoned, Memo)
+        )
         return None if closed else lease
+
+    def open_leases(self) -> list[Leased]:
+        """What the workers that were active lately are doing."""
+        workers = {entry.record.worker for entry in self.ledger.find(Leased, newest=32)}
+        return [lease.record for worker in sorted(workers) if (lease := self.open_lease(worker))]
+
+    def staged(self) -> Staged:
+        entry = self.ledger.last(Staged)
+        return entry.record if entry else Staged(0, "")
 
     def undecided(self, worker: str) -> Entry[Candidate] | None:
         entry = self.ledger.last(Candidate, worker=worker)

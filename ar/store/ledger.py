@@ -4,10 +4,12 @@ import hashlib
 import json
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -15,6 +17,7 @@ from ar.errors import ArError
 from ar.records import Event, Record
 from ar.store import codec
 from ar.store.key import Key, signing_key
+from ar.text import plain
 
 FORMAT_VERSION = 1
 
@@ -32,6 +35,7 @@ CREATE TABLE records (
     key TEXT NOT NULL, signature TEXT NOT NULL
 );
 CREATE INDEX by_kind ON records (kind);
+CREATE VIRTUAL TABLE words USING fts5 (text, content = '', tokenize = 'porter unicode61');
 CREATE TRIGGER no_update BEFORE UPDATE ON records BEGIN SELECT RAISE(ABORT, 'append-only'); END;
 CREATE TRIGGER no_delete BEFORE DELETE ON records BEGIN SELECT RAISE(ABORT, 'append-only'); END;
 PRAGMA user_version = {FORMAT_VERSION};
@@ -119,6 +123,8 @@ class Ledger:
             id_ = row.content_id()
             row = row._replace(id=id_, key=self._key.name, signature=self._key.sign(id_))
             self._db.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+            if words := plain(record.words()):
+                self._db.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", [row.seq, words])
         return Entry(row.seq, row.id, row.time, author, record, refs)
 
     def head(self) -> tuple[int, str]:
@@ -147,6 +153,23 @@ class Ledger:
 
     def last(self, kind: type[R], *, after: int = 0, **equal: object) -> Entry[R] | None:
         return next(self.find(kind, after=after, before=None, newest=1, **equal), None)
+
+    def search(self, kind: type[R], words: Sequence[str], limit: int) -> Iterator[Entry[R]]:
+        """The entries that best match any of the words. A rare word counts for more."""
+        scores: Counter[int] = Counter()
+        with self._explained():
+            for word in words:
+                # Only each word's latest matches are ranked, so that a common word costs no more than a rare one.
+                query = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY rowid DESC LIMIT 200"
+                found = self._db.execute(query, ['"' + plain(word).replace('"', "") + '"']).fetchall()
+                scores.update({seq: 1000 // len(found) for (seq,) in found})
+        rows = (
+            Row(*self._one("SELECT * FROM records WHERE seq = ?", [seq])) for seq, _ in scores.most_common()
+        )
+        return (
+            self.decode(kind, row)
+            for row in islice((row for row in rows if row.kind == kind.__name__), limit)
+        )
 
     def count(self, kind: type[Record], *, after: int = 0, **equal: object) -> int:
         where, parameters = self._where(kind, after, equal)

@@ -1,0 +1,62 @@
+"""Where the next attempt starts. Hill-climbing, until a plateau brings in annealing and a population."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from random import Random
+from statistics import median
+
+from ar.measure.noise import Scale
+from ar.records import Decision, Strategy, Version
+from ar.store.history import version
+
+PLATEAU = 8
+"""Measured attempts without a new champion."""
+COOLING = 0.8
+REHEAT = 16
+CROSS_EVERY = 6
+
+
+@dataclass(frozen=True)
+class Move:
+    parent: Version
+    line: int = 0
+    """0 is the champion's own."""
+    tolerance: float = 0.0
+    """How large a loss the line will adopt, in the units of a gain."""
+    mate: Version | None = None
+
+
+def stall(recent: Sequence[Decision]) -> list[Decision]:
+    """The measured attempts since the last champion. `recent` is newest first, here and below."""
+    return [each for each in takewhile(lambda each: not each.promoted, recent) if each.gain is not None]
+
+
+def choose(
+    strategy: Strategy, size: int, champion: Version, recent: Sequence[Decision], scale: Scale, rng: Random
+) -> Move:
+    stalled = stall(recent)
+    if strategy == Strategy.HILL or (
+        strategy == Strategy.AUTO and (len(stalled) < PLATEAU or rng.random() < 1 / 3)
+    ):
+        return Move(champion)
+    # A forced strategy keeps its lines across champions. The default starts them afresh on each plateau.
+    known = stalled if strategy == Strategy.AUTO else recent
+    heads = dict.fromkeys(range(1, 2 if strategy == Strategy.ANNEAL else size + 1), champion)
+    heads |= {each.line: version(each) for each in reversed(known) if each.adopted and each.line in heads}
+
+    def fitness(line: int) -> float:
+        return scale.sign * heads[line].value
+
+    distinct = list({heads[line].commit: line for line in sorted(heads, key=fitness, reverse=True)}.values())
+    if len(distinct) > 1 and len(known) % CROSS_EVERY == CROSS_EVERY - 1:
+        return Move(heads[distinct[0]], distinct[0], mate=heads[rng.choice(distinct[1:])])
+    line = max((rng.choice(list(heads)) for _ in range(2)), key=fitness)
+    if strategy == Strategy.POPULATION:
+        return Move(heads[line], line)
+    # The typical loss sets the scale, so the temperature needs no units from the user.
+    losses = [-each.gain for each in recent[: 2 * REHEAT] if each.gain and each.gain < 0]
+    age = len(stalled) - PLATEAU if strategy == Strategy.AUTO else len(stalled)
+    temperature = 3 * median(losses or [0.0]) * COOLING ** (age % REHEAT)
+    return Move(heads[line], line, -temperature * math.log(1 - rng.random()))
