@@ -15,7 +15,7 @@ Fields = dict[str, Any]
 def read(lines: list[str], reading: Reading) -> list[Draft]:
     groups: list[tuple[Fields, list[tuple[int, Fields]]]] = []
     for number, line in enumerate(lines, 1):
-        if not line.strip() or line.lstrip().startswith(("#", "//")):
+        if not line.strip() or line.lstrip().startswith(("#", "//", "```")):
             continue
         fields = _object(line.strip().removesuffix(","))
         if fields is None:

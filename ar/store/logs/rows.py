@@ -1,6 +1,7 @@
 """What a log holds once it is read, and the drafts that the readers fill on the way."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -100,7 +101,7 @@ _OUTCOMES = {word: outcome for outcome, words in _STATUSES.items() for word in w
 
 def key(name: str) -> str:
     """A name without its case and punctuation."""
-    return "_".join(re.findall(r"[^\W_]+", name.lower()))
+    return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).lower()))
 
 
 def outcome_of(status: str) -> Outcome | None:

@@ -80,7 +80,8 @@ def _beside(reading: Reading) -> dict[str, str]:
     for line in files.read_text(path).split("\n") if path.is_file() else ():
         if not line.lstrip().startswith("#"):
             settings |= _setting(line)
-    return settings
+    # Where the key is missing, the tool that wrote the log took lower.
+    return {"direction": "lower"} | settings if "metric" in settings else settings
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -125,7 +126,7 @@ def _tables(lines: list[str], reading: Reading) -> list[_Table]:
     while index < len(lines):
         line, number = lines[index], index + 1
         index += 1
-        if not re.search(r"[^\s,;|:=\"-]", line) or line.startswith("sep="):
+        if not re.search(r"[^\s,;|:=\"-]", line) or line.startswith(("sep=", "```")):
             continue
         table = tables[-1] if tables else None
         cells: list[str] = []

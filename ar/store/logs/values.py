@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from ar.errors import ArError
@@ -18,7 +19,7 @@ _WITH_MARK = {
 
 
 def _match(text: str) -> "re.Match[str] | None":
-    text = " ".join(text.replace("−", "-").split()).lstrip("'")
+    text = " ".join(unicodedata.normalize("NFKC", text).replace("−", "-").split()).lstrip("'")
     return _NUMBER.fullmatch(_GROUPING.sub("", text)) if len(text) < 100 else None
 
 
