@@ -12,8 +12,10 @@ from ar import cancel, loop
 from ar.errors import ArError
 from ar.experiment import ablate, apply, audit, replay, retention, steps
 from ar.experiment import setup as setting_up
+from ar.experiment.apply import Applied
+from ar.experiment.finding import find_site
 from ar.experiment.request import request_for
-from ar.experiment.site import Site, find_site
+from ar.experiment.site import Site
 from ar.loop import LoopResult
 from ar.loop.choices import last_options, options_for
 from ar.proposers.answers import read_answer
@@ -87,7 +89,18 @@ class Experiment:
     def history(self, last: int | None = None) -> list[attempts.AttemptSummary]:
         return attempts.history(self._site, last)
 
-    def apply(self, *, preview: bool = False, minimal: bool = False) -> apply.Applied:
+    def show(self, attempt: int) -> attempts.AttemptDetail:
+        return attempts.detail(self._site, attempt)
+
+    def report(self, out: PathLike | None = None) -> Path:
+        """Write the report: Markdown for a name that ends in .md, else HTML."""
+        from ar.report import document
+
+        return document.write(self._site, Path(out) if out else None)
+
+    def apply(self, *, preview: bool = False, minimal: bool = False, branch: str | None = None) -> Applied:
+        if branch:
+            return apply.to_branch(self._site, branch, preview=preview, minimal=minimal)
         return apply.apply(self._site, preview=preview, minimal=minimal)
 
     def audit(self) -> Proof:

@@ -268,6 +268,8 @@ class Created(Record):
     baseline: str
     """HEAD plus the uncommitted work of that moment."""
     user_scope: bool = False
+    inherited: str = ""
+    """The baseline with the changes that another tool had kept on its branch."""
 
 
 @dataclass(frozen=True)
@@ -286,21 +288,30 @@ class Epoch(Record):
     baseline: Version
     start: Version
     """The champion when the epoch opened."""
-    start_tree: str
-    samples: tuple[dict[str, float], ...]
-    seconds: float
-    cost_usd: float | None
+    start_tree: str = ""
+    samples: tuple[dict[str, float], ...] = ()
+    """The calibration runs. With none, nothing has been measured and the two values above mean nothing."""
+    seconds: float = 0.0
+    cost_usd: float | None = 0.0
     """Of one run."""
-    printed: dict[str, float]
+    printed: dict[str, float] = field(default_factory=dict)
     """Every metric that the baseline printed, for AR_BASELINE."""
-    relative: bool
+    relative: bool = False
     """Whether gains are ratios rather than differences."""
-    unit: str
-    environment: dict[str, str]
-    search_path: str
+    unit: str = ""
+    environment: dict[str, str] = field(default_factory=dict)
+    search_path: str = ""
     """The user's PATH, so that a loop started from elsewhere finds the same interpreter."""
     imported: bool = False
     """From another tool's log. Its attempts have no commit, patch or runs, and `start` is the best it kept."""
+
+
+@dataclass(frozen=True)
+class Imported(Record):
+    file: str
+    digest: str
+    skipped: tuple[str, ...]
+    """The rows that did not fit."""
 
 
 @dataclass(frozen=True)

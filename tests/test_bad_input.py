@@ -89,6 +89,7 @@ CLEAN = "target: a.py,b.py\nevaluate_cmd: run --x=1 a:b\nmetric: my score\nmetri
     "text",
     [
         CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("b.py", "b.py  # checked").replace("my score", "my\xa0score"),
         "# My experiment\n\n" + CLEAN + "notes: a=b; c: d\n",
         CLEAN.replace("metric_direction: higher", "Metric Direction = Higher_is_better  ").replace(",", ", "),
     ],

@@ -77,7 +77,7 @@ def judge(body):
 def test_a_judge_through_the_api_drives_a_keep_and_a_revert(project, monkeypatch, evaluator):
     project.commit({"text.md": "level2", "cases.jsonl": '{"input": "hello"}\n'})
     options = ["cases=cases.jsonl"] * (evaluator == "llm_judge_prompt")
-    monkeypatch.setattr("ar.experiment.epochs.JUDGED_RUNS", 3)
+    monkeypatch.setattr("ar.experiment.calibration.JUDGED_RUNS", 3)
     with MessagesServer(judge) as server:
         for name, value in server.env.items():
             monkeypatch.setenv(name, value)

@@ -15,13 +15,19 @@ from ar.text import plain
 # Section → command → the module that defines it. Only the module of the command in use is imported.
 SECTIONS = {
     "Everyday": {"setup": "setup", "run": "loop", "loop": "loop", "status": "status", "resume": "loop"},
-    "Results": {"apply": "results", "history": "results", "audit": "results"},
+    "Results": {"report": "report", **dict.fromkeys(["apply", "audit", "history", "show"], "results")},
     "Learning": dict.fromkeys(["ablate", "lessons", "techniques"], "learning"),
+    "Studies": {**dict.fromkeys(["study", "research-step", "tools", "seal", "promote"], "research"), "prove": "prove", "vault": "prove"},
     "The ledger": dict.fromkeys(
         ["verify", "replay", "rescore", "compare", "pareto", "pin", "prune", "trace", "events"], "ledger"
     ),
     "Be the proposer": {"next": "steps", "submit": "steps", "abandon": "steps"},
-    "More": {"demo": "demo", "evaluator": "evaluator", "stop": "loop"},
+    "More": {
+        "demo": "demo",
+        "evaluator": "evaluator",
+        "stop": "loop",
+        **dict.fromkeys(["import", "remove", "doctor"], "upkeep"),
+    },
 }
 _MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()} | {
     "slash": "slash",

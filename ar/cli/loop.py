@@ -11,10 +11,10 @@ from ar import resources
 from ar.api import Experiment
 from ar.cli.common import Callback, command, emit, experiment_argument, note
 from ar.cli.progress import narrated
-from ar.cli.status import describe
 from ar.loop.choices import PROPOSERS, interrupted_rest, last_options, options_for
 from ar.loop.detach import detach
 from ar.records import LoopOptions, Strategy
+from ar.report import dashboard
 from ar.report.attempts import summary
 from ar.store import codec
 from ar.strategy.tuner import SAMPLERS
@@ -104,7 +104,11 @@ def resume(exp: str | None, detached: bool, if_interrupted: bool, **given: Any) 
         return emit(status, f"{experiment.name} was not interrupted, or has used up its limits.")
     kept = [summary(attempt) for attempt in site.history.attempts(promoted=True, newest=8)]
     lost = [attempt for attempt in experiment.history(last=8) if not attempt.promoted]
-    note(describe(status) + "\n" + resources.render("recap.txt.j2", kept=kept[::-1], lost=lost))
+    note(
+        dashboard.terminal(experiment._site, status)
+        + "\n"
+        + resources.render("recap.txt.j2", kept=kept[::-1], lost=lost)
+    )
     return _start(experiment, options_for(site, given, base), detached)
 
 
@@ -128,4 +132,4 @@ def _start(experiment: Experiment, options: LoopOptions, detached: bool) -> None
     with narrated() as listener, experiment._telling(listener):
         loops.run(experiment._site, options)
     status = experiment.status()
-    return emit(status, "\n" + describe(status))
+    return emit(status, "\n" + dashboard.terminal(experiment._site, status))

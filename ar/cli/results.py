@@ -1,9 +1,10 @@
-"""`history`, `apply` and `audit`."""
+"""`history`, `show`, `apply` and `audit`."""
 
 import click
 
+from ar import resources
 from ar.api import Experiment
-from ar.cli.common import command, emit, experiment_argument, note
+from ar.cli.common import command, emit, experiment_and_numbers, experiment_argument, note
 from ar.cli.progress import verdict_line
 from ar.text import some
 
@@ -18,19 +19,31 @@ def history(exp: str | None, last: int | None) -> None:
     emit(attempts, lambda: "\n".join(lines) or "No attempts yet.")
 
 
+@command("show", "show engineering/api 12")
+@click.argument("words", metavar="[EXP] N", nargs=-1)
+def show(words: tuple[str, ...]) -> None:
+    """Show one attempt's reasoning, patch, samples and output."""
+    exp, (attempt,) = experiment_and_numbers(words, 1, 1)
+    detail = Experiment(exp).show(attempt)
+    emit(detail, lambda: resources.render("attempt.txt.j2", it=detail))
+
+
 @command("apply", "apply engineering/api --preview")
 @experiment_argument
 @click.option("--preview", is_flag=True, help="Show the diff and write nothing.")
 @click.option("--minimal", is_flag=True, help="Leave out the changes that `ablate` found to do nothing.")
-def apply(exp: str | None, preview: bool, minimal: bool) -> None:
+@click.option("--branch", metavar="NAME", help="Make a clean branch on your HEAD instead.")
+def apply(exp: str | None, preview: bool, minimal: bool, branch: str | None) -> None:
     """Take the champion's changes into your files.
 
     They are merged with your own edits. The index is left alone, and on a conflict nothing is written.
     """
-    applied = Experiment(exp).apply(preview=preview, minimal=minimal)
+    applied = Experiment(exp).apply(preview=preview, minimal=minimal, branch=branch)
     for warning in applied.warnings:
         note(f"Warning: {warning}")
     said = applied.diff if preview else f"Changed {some(applied.files)}. Review it with `git diff`."
+    if branch and not preview:
+        said = f"Made the branch {branch}, which changes {some(applied.files)}."
     said += f"\n{applied.audit.summary}" if applied.audit and applied.audit.proven else ""
     emit(applied, said if applied.files else "Nothing to apply: your files hold all that was kept.")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ar import files
 from ar.errors import ArError
-from ar.experiment import folder
+from ar.experiment import folder, views
 from ar.experiment.site import Site
 from ar.git import checkout, trees
 from ar.records import Ablation
@@ -21,16 +21,12 @@ class Applied:
     written: bool
     warnings: tuple[str, ...]
     audit: Proof | None
+    branch: str | None = None
 
 
 def apply(site: Site, *, preview: bool = False, minimal: bool = False) -> Applied:
     """Merge baseline→champion into the working tree. The index is left alone; a conflict writes nothing."""
-    repo, champion = site.repo, site.history.champion(site.history.epoch().record).commit
-    if minimal:
-        ablation = site.ledger.last(Ablation, champion=champion)
-        if not ablation:
-            raise ArError(f"This champion has not been ablated. Run `autoresearch ablate {site.name}` first.")
-        champion = ablation.record.minimal
+    repo, champion = site.repo, _chosen(site, minimal)
     # After an earlier apply, the user's files descend from that champion rather than from the baseline.
     applied = repo.resolve(f"{site.refs}/applied")
     bases = [site.created.baseline, *([applied] if applied else [])]
@@ -56,6 +52,66 @@ def apply(site: Site, *, preview: bool = False, minimal: bool = False) -> Applie
         warnings,
         proof(site.history),
     )
+
+
+def to_branch(site: Site, name: str, *, preview: bool = False, minimal: bool = False) -> Applied:
+    """A new branch on the user's HEAD, with a commit for each kept change and the evidence in its message."""
+    repo, champion, ref = site.repo, _chosen(site, minimal), f"refs/heads/{name}"
+    if repo.run("check-ref-format", ref)[0] or repo.resolve(ref):
+        raise ArError(f"{name!r} is taken, or is not a name for a branch. Pick another.")
+    head, found = repo.line("rev-parse", "HEAD"), proof(site.history)
+    evidence = f"Audit of all the changes: {found.summary}" if found else "Not audited, so no gain is proven."
+    evidence += f"\nHoldout: {found.holdout}. {found.holdout_reason}" if found and found.holdout else ""
+    whole = [(champion, f"Improve {site.history.epoch().record.protocol.objective.metric}")]
+    # Steps that conflict one by one may still apply as a whole.
+    for steps in (whole if minimal else _kept_steps(site, champion), whole):
+        tip, before = head, site.created.baseline
+        for commit, message in steps:
+            merged = trees.merge(repo, before, tip, commit)
+            if merged.conflicts:
+                break
+            if merged.tree != trees.tree_of(repo, tip):
+                tip = trees.commit(repo, merged.tree, [tip], f"{message}\n\n{evidence}\n", as_user=True)
+            before = commit
+        else:
+            break
+    else:
+        raise ArError(
+            f"HEAD and the champion both changed {some(merged.conflicts)}, so no branch was made. If setup saw "
+            "uncommitted work there, commit it first; or use `autoresearch apply` on the working tree."
+        )
+    paths = tuple(change.path for change in trees.changes(repo, head, tip))
+    if written := bool(paths) and not preview:
+        repo.read("update-ref", ref, tip, "")
+    diff = trees.patch(repo, head, tip).decode(errors="replace")
+    return Applied(paths, diff, written, _warnings(site, champion), found, name)
+
+
+def _chosen(site: Site, minimal: bool) -> str:
+    epoch = site.history.epoch().record
+    if epoch.imported:
+        return site.created.inherited or site.created.baseline
+    champion = site.history.champion(epoch).commit
+    if not minimal:
+        return champion
+    if not (ablation := site.ledger.last(Ablation, champion=champion)):
+        raise ArError(f"This champion has not been ablated. Run `autoresearch ablate {site.name}` first.")
+    return ablation.record.minimal
+
+
+def _kept_steps(site: Site, champion: str) -> list[tuple[str, str]]:
+    """The champions on the way to this one, each with its message."""
+    line = set(site.repo.line("rev-list", f"{site.created.baseline}..{champion}").split())
+    steps = (
+        [(site.created.inherited, f"Take what {site.branch} had kept")]
+        if site.created.inherited in line
+        else []
+    )
+    for attempt in site.history.attempts(promoted=True):
+        if attempt.decision.commit in line:
+            metric = site.history.epoch(attempt.decision.epoch).record.protocol.objective.metric
+            steps.append((attempt.decision.commit, views.commit_message(attempt, metric)))
+    return steps
 
 
 def _warnings(site: Site, champion: str) -> tuple[str, ...]:

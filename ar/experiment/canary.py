@@ -56,7 +56,7 @@ def require_movement(bench: Bench, wrecks: Sequence[Wreck]) -> None:
             f"{number(wrecks[0].value)}, so it is not measuring them. Likely causes: it imports an installed "
             "copy of the project; a script in it names your checkout by an absolute path (use $AR_WORKDIR); it "
             "reads a stale build or cache (build in the evaluator, not in --prepare); or these are the wrong "
-            "targets. If the result really should not move, pass --skip-canary."
+            "targets. If the result really should not move, pass --skip-canary (skip_canary in config.cfg)."
         )
 
 

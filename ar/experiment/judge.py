@@ -49,7 +49,9 @@ def policy_now(site: Site, config: Config, epoch: Epoch) -> tuple[Policy, str]:
     """The policy with `auto` resolved, and why it resolved that way."""
     if config.decision != Rule.AUTO:
         return config.policy, "Set in config.cfg."
-    proposals = [entry.record.seconds for entry in site.ledger.find(Candidate, newest=9)]
+    proposals = [
+        entry.record.seconds for entry in site.ledger.find(Candidate, newest=9) if entry.record.patch
+    ]
     loop = site.ledger.last(LoopStarted)
     # A short trial run must not get a laxer rule than a night would.
     hours = max(LoopOptions.max_hours, loop.record.options.max_hours if loop else 0)

@@ -32,6 +32,8 @@ class _StoredTrial(RecordedTrial):
 def why_not_replayable(site: Site, attempt: Attempt) -> str | None:
     if pruned := site.ledger.last(Pruned, attempt=attempt.number):
         return f"It was pruned: {pruned.record.reason}"
+    if site.history.epoch(attempt.decision.epoch).record.imported:
+        return "It was imported from another tool's log, which holds no code."
     if attempt.decision.outcome == Outcome.INVALID:
         return "It was invalid, so it must not be measured."
     return None
@@ -68,7 +70,7 @@ def replay(site: Site, number: int, evaluator: str) -> Reconsidered:
 def rescore(site: Site, number: int | None) -> list[Reconsidered]:
     """Today's policy and constraints, on the runs of one attempt or of every measured one."""
     config = folder.read(site)
-    if number is not None and site.history.decided(number).decision.value is None:
+    if number is not None and site.history.decided(number).decision.rule is None:
         raise ArError(f"Attempt {number} has no measurements to rescore. Try `autoresearch replay`.")
     chosen = list(site.history.attempts()) if number is None else [site.history.decided(number)]
     return [_rescore(site, config, each) for each in chosen if each.decision.rule is not None]

@@ -24,7 +24,6 @@ class Request:
     constraints: str = ""
     """Rules for the proposer, in words."""
     user_scope: bool = False
-    skip_canary: bool = False
     files: Mapping[str, bytes] = field(default_factory=dict)
     """For the experiment folder. One that the user has put there already is kept."""
     curriculum: str = ""
@@ -44,7 +43,6 @@ def request_for(
     goal: str = "",
     constraints: str = "",
     scope: str | None = None,
-    skip_canary: bool = False,
     curriculum: str | None = None,
     **keys: Any,
 ) -> Request:
@@ -71,4 +69,4 @@ def request_for(
         **given,
     )
     user_scope = (scope or defaults.default_scope) == "user"
-    return Request(domain, name, config, goal, constraints, user_scope, skip_canary, chosen.files, plan)
+    return Request(domain, name, config, goal, constraints, user_scope, chosen.files, plan)

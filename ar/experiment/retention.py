@@ -69,7 +69,8 @@ def _blobs_by_attempt(site: Site) -> dict[int, set[str]]:
     owned[0] = {file.blob for entry in site.ledger.find(Epoch) for file in entry.record.protocol.files}
     owned[0] |= {entry.record.patch for entry in site.ledger.find(Abandoned)}
     for candidate in site.ledger.find(Candidate):
-        owned[candidate.record.attempt].add(candidate.record.patch)
+        if candidate.record.patch:  # an imported one has none
+            owned[candidate.record.attempt].add(candidate.record.patch)
     for evaluation in site.ledger.find(Evaluation):
         owned[evaluation.record.attempt].update(run.output for run in evaluation.record.runs)
     for pruned in site.ledger.find(Pruned):

@@ -132,8 +132,3 @@ def open_site(repo: Repo, name: str) -> Site:
             original = discover(Path(created.root))
             repo = original if original.common_dir == repo.common_dir else repo
     return Site(repo, name, created, ledger)
-
-
-def find_site(start: Path, wanted: str | None) -> Site:
-    repo = discover(start.absolute())
-    return open_site(repo, pick(names(repo), wanted))

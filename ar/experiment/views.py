@@ -107,7 +107,9 @@ def _all_rows(site: Site) -> Iterator[str]:
     for entry in list(site.ledger.find(Epoch)):
         epoch = entry.record
         label = "baseline" if epoch.number == 1 else f"baseline of epoch {epoch.number}"
-        yield _row(epoch.start.commit, epoch.start.value, "keep", label)
+        first = epoch.baseline if epoch.imported else epoch.start
+        if epoch.samples:
+            yield _row(first.commit, first.value, "keep", label)
         yield from map(_attempt_row, site.history.attempts(epoch=epoch.number))
 
 
@@ -120,8 +122,10 @@ def _move_branch(site: Site, config: Config) -> bool:
     repo, branch, private = site.repo, f"refs/heads/{site.branch}", f"{site.refs}/branch"
     left_at, found = repo.resolve(private), repo.resolve(branch)
     tip, done = left_at or site.created.head, 0
-    if left_at and left_at != site.created.head:
-        done = int(repo.line("cat-file", "commit", left_at).rpartition("Ledger-Record: ")[2])
+    if left_at and (
+        trailer := re.search(r"\nLedger-Record: (\d+)$", repo.line("cat-file", "commit", left_at))
+    ):
+        done = int(trailer[1]) if left_at != site.created.head else 0
     targets = folder.targets(site, config)
     for seq, when, commit, message in sorted(_champions(site, done)):
         changes = trees.changes(repo, tip, commit)
@@ -148,12 +152,18 @@ def _move_branch(site: Site, config: Config) -> bool:
 
 
 def _champions(site: Site, after: int) -> Iterator[tuple[int, float, str, str]]:
-    for opened in site.ledger.find(Epoch, after=after):
+    for opened in site.ledger.find(Epoch, after=after, imported=False):
         start = opened.record.start
-        message = f"Return to attempt {start.attempt}" if opened.record.number > 1 else "Add uncommitted work"
+        message = (
+            f"Return to attempt {start.attempt}"
+            if site.ledger.count(Epoch, imported=False)
+            > site.ledger.count(Epoch, after=opened.seq - 1, imported=False)
+            else "Add uncommitted work"
+        )
         yield opened.seq, opened.time, start.commit, message
     for entry in list(site.ledger.find(Decision, promoted=True, after=after)):
-        attempt = site.history.attempt(entry.record.attempt)
-        assert attempt
+        if not entry.record.tree:
+            continue  # imported
+        attempt = site.history.decided(entry.record.attempt)
         metric = site.history.epoch(entry.record.epoch).record.protocol.objective.metric
         yield entry.seq, entry.time, entry.record.commit, commit_message(attempt, metric)

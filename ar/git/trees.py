@@ -99,12 +99,23 @@ def edit(repo: Repo, tree: str, edits: Mapping[str, File | None]) -> str:
         return repo.line("write-tree", index=index)
 
 
-def commit(repo: Repo, tree: str, parents: Sequence[str], message: str, when: float | None = None) -> str:
+def commit(
+    repo: Repo,
+    tree: str,
+    parents: Sequence[str],
+    message: str,
+    when: float | None = None,
+    *,
+    as_user: bool = False,
+) -> str:
     """With `when`, the same arguments always give the same commit."""
-    dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"@{int(when)} +0000") if when else {}
+    stamps = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"@{int(when)} +0000") if when else {}
+    for key in ("name", "email") if as_user else ():
+        if value := os.fsdecode(repo.run("config", f"user.{key}")[1]).strip():
+            stamps |= dict.fromkeys((f"GIT_AUTHOR_{key.upper()}", f"GIT_COMMITTER_{key.upper()}"), value)
     links = [part for parent in parents for part in ("-p", parent)]
     text = message.encode(errors="replace").replace(b"\0", b"")
-    return repo.read("commit-tree", tree, *links, stdin=text, env=dates).decode().strip()
+    return repo.read("commit-tree", tree, *links, stdin=text, env=stamps).decode().strip()
 
 
 def merge(repo: Repo, base: str, ours: str, theirs: str) -> Merged:

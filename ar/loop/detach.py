@@ -12,7 +12,7 @@ from ar.experiment.site import Site
 from ar.loop import busy_message
 from ar.loop.choices import model_for, proposer_for
 from ar.loop.limits import describe
-from ar.models import ModelError, Request, Trouble
+from ar.models import Model, ModelError, Request, Trouble
 from ar.records import LoopOptions, LoopStarted
 from ar.store import codec
 from ar.text import tail
@@ -41,7 +41,7 @@ def detach(site: Site, options: LoopOptions) -> Detached:
     folder.read(site)
     billing = proposer_for(site, options).billing
     if options.proposer.startswith(("claude", "api")):
-        _ping(site, options)
+        _require_answer(site, options)
     log, seen = site.state / "loop.log", site.ledger.head()[0]
     command = [*resources.own_command(), "loop", site.name, "--options", codec.dumps(options)]
     child = process.start_detached(command, cwd=site.project, log=log)
@@ -54,12 +54,18 @@ def detach(site: Site, options: LoopOptions) -> Detached:
         time.sleep(0.02)
 
 
-def _ping(site: Site, options: LoopOptions) -> None:
+def ping(model: Model) -> float | None:
+    """Make the smallest of requests, and return its cost."""
     with TemporaryDirectory() as empty:
-        request = Request("ping", resources.render("ping.md.j2"), _PING, Path(empty), timeout=60)
-        try:
-            site.history.spend("ping", model_for(options).ask(request).cost_usd)
-        except ModelError as error:
-            site.history.spend("ping", error.cost_usd)
-            if error.trouble != Trouble.LIMIT:  # the loop sleeps through that one
-                raise ArError(f"No loop was started, because the model does not answer. {error}") from None
+        return model.ask(
+            Request("ping", resources.render("ping.md.j2"), _PING, Path(empty), timeout=60)
+        ).cost_usd
+
+
+def _require_answer(site: Site, options: LoopOptions) -> None:
+    try:
+        site.history.spend("ping", ping(model_for(options)))
+    except ModelError as error:
+        site.history.spend("ping", error.cost_usd)
+        if error.trouble != Trouble.LIMIT:  # the loop sleeps through that one
+            raise ArError(f"No loop was started, because the model does not answer. {error}") from None

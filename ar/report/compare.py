@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from ar.experiment.site import Site
-from ar.records import Decision, Direction, Outcome, Role
+from ar.records import Decision, Direction, Epoch, Outcome, Role
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,12 @@ class Comparison:
 def side(site: Site, number: int) -> Side:
     history = site.history
     if number == 0:
-        first = history.epoch(1).record
+        first = next(
+            (each.record for each in site.ledger.find(Epoch, imported=False) if each.record.samples),
+            history.epoch().record,
+        )
         checked = True if first.protocol.checks_cmd else None
-        return Side(0, 1, "baseline", None, "", checked, _summarised(first.samples))
+        return Side(0, first.number, "baseline", None, "", checked, _summarised(first.samples))
     attempt, checks = history.decided(number), history.runs(number, Role.CHECKS)
     decision, values = (
         attempt.decision,

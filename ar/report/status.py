@@ -14,13 +14,17 @@ class Status:
     experiment: str
     metric: str
     direction: Direction
-    baseline: float
-    best: float
+    baseline: float | None
+    best: float | None
+    """Both are None while nothing has been measured."""
     champion: int
     epoch: int
     attempts: int
     kept: int
     crashed: int
+    checks_failed: int
+    imported: bool
+    """Whether the values come from another tool's log."""
     state: State
     stop_reason: str | None
     """Why it stopped, or what it is waiting for."""
@@ -40,13 +44,15 @@ def status(site: Site) -> Status:
         experiment=site.name,
         metric=epoch.protocol.objective.metric,
         direction=epoch.protocol.objective.direction,
-        baseline=epoch.baseline.value,
-        best=champion.value,
+        baseline=epoch.baseline.value if epoch.samples else None,
+        best=champion.value if epoch.samples else None,
         champion=champion.attempt,
         epoch=epoch.number,
         attempts=ledger.count(Decision),
         kept=ledger.count(Decision, promoted=True),
         crashed=ledger.count(Decision, outcome=Outcome.CRASHED),
+        checks_failed=ledger.count(Decision, outcome=Outcome.CHECKS_FAILED),
+        imported=epoch.imported,
         state=state,
         stop_reason=reason,
         cost_usd=None if spent.total_unpriced and not spent.total_usd else spent.total_usd,

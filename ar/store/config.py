@@ -127,6 +127,7 @@ class Config:
     """Untracked paths that each run gets a private copy of."""
     link: tuple[str, ...] = _list_key()
     """Untracked paths that runs share with the checkout."""
+    skip_canary: bool = _key(False, _switch, lambda on: str(on).lower())
     knobs: tuple[str, ...] = _list_key(separator=";")
     secondary: tuple[Objective, ...] = _list_key(objective, "{0.metric}:{0.direction}".format)
     require: tuple[Constraint, ...] = _list_key(constraint)
@@ -194,14 +195,14 @@ def parse(text: str, source: object) -> Config:
         key = re.sub(r"[ -]", "_", match[1].lower()) if match else ""
         if not match or key not in _KEYS or not match[3]:
             continue
-        value = read_value(key, match[3], where)
+        # A shell reads its own comments, and a command must stay as it was typed.
+        typed = match[3] if key.endswith("_cmd") else re.sub(r"\s+#\s.*", "", match[3].replace("\xa0", " "))
+        value = read_value(key, typed, where)
         if values.setdefault(key, value) != value:
             raise ArError(f"{where}: {key} is set twice, to different values. Delete one of the lines.")
     for key in _REQUIRED:
         if not values.get(key):
-            raise ArError(
-                f"{source} has no {key}. Add a line `{key}: ...`, or delete the file to restore it."
-            )
+            raise ArError(f"{source} has no {key}. Add a line `{key}: ...` to it.")
     config = Config(**values)
     if config.min_pairs > config.max_pairs:
         raise ArError(f"{source}: min_pairs is above max_pairs ({config.max_pairs}). Change one of them.")
@@ -232,6 +233,13 @@ def dump(config: Config) -> str:
         if value != key.default or name in _ALWAYS_WRITTEN:
             lines.append(f"{name}: {key.metadata['write'](value)}\n")
     return "".join(lines)
+
+
+def amend(text: str, config: Config, keys: Sequence[str]) -> str:
+    """The user's file, with these keys as they are in `config` and every other line as it was."""
+    starts = tuple(f"{key}:" for key in keys)
+    kept = [line for line in text.splitlines() if not line.startswith(starts)]
+    return "\n".join(kept + [line for line in dump(config).splitlines() if line.startswith(starts)]) + "\n"
 
 
 @dataclass(frozen=True)

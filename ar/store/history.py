@@ -50,16 +50,21 @@ class History:
         return entry.record
 
     def epoch(self, number: int | None = None) -> Entry[Epoch]:
-        entry = self.ledger.last(Epoch) if number is None else self.ledger.last(Epoch, number=number)
+        """By default the one in force: a log that was imported later does not displace our own."""
+        if number is None:
+            entry = self.ledger.last(Epoch, imported=False) or self.ledger.last(Epoch)
+        else:
+            entry = self.ledger.last(Epoch, number=number)
         if not entry:
             raise self.ledger.damaged("its baseline is missing")
         return entry
 
+    def next_epoch(self) -> int:
+        return self.ledger.count(Epoch) + 1
+
     def champion(self, epoch: Epoch) -> Version:
-        entry = self.ledger.last(Decision, promoted=True)
-        if not entry or entry.record.epoch != epoch.number:
-            return epoch.start
-        return version(entry.record)
+        entry = None if epoch.imported else self.ledger.last(Decision, promoted=True, epoch=epoch.number)
+        return version(entry.record) if entry else epoch.start
 
     def noise(self, epoch: Epoch, window: int, before: int | None = None) -> tuple[float, ...]:
         entries = reversed(list(self.ledger.find(Noise, epoch=epoch.number, before=before, newest=window)))

@@ -53,7 +53,11 @@ def line(now: Situation, attempt: Attempt) -> str:
     decision, answer = attempt.decision, attempt.candidate.answer
     value = "" if decision.value is None else f", {number(decision.value)}"
     if decision.epoch != now.epoch.number:
-        value = " (under an earlier evaluator)"
+        value = (
+            " (under an earlier evaluator)"
+            if attempt.candidate.patch
+            else f"{value} (imported, not measured here)"
+        )
     predicted = "" if answer.predict is None else f" Predicted {percent(answer.predict)}."
     said = one_line(answer.description, 160)
     return (

@@ -1,0 +1,1 @@
+"""Building from a specification: a few tasks that lead up to a curriculum."""

@@ -1,0 +1,71 @@
+"""A new ledger is built in a scratch folder and renamed into place, so it appears whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from ar import files
+from ar.errors import ArError
+from ar.experiment import folder
+from ar.experiment.site import LEDGER, Site, names, open_site, state_home
+from ar.git import trees
+from ar.git.repo import Repo, discover
+from ar.records import Created, Epoch, Objective, Protocol, Version
+from ar.store.ledger import Ledger
+
+
+@contextmanager
+def scratch(where: Path, name: str, user_scope: bool = False) -> Iterator[Site]:
+    """A site whose state is thrown away, unless the block publishes it."""
+    repo = discover(where)
+    head = repo.resolve("HEAD^{commit}")
+    if not head:
+        raise ArError(f"{repo.root} has no commits yet. Make one: `git add -A && git commit -m start`.")
+    subdir, state = repo.relative(where.resolve()) or "", state_home(repo) / ".setup"
+    created = Created(os.urandom(8).hex(), str(repo.root), subdir, head, head, user_scope)
+    with files.locked(state_home(repo) / "setup.lock"), ExitStack() as stack:
+        files.remove(state)
+        state.mkdir()
+        stack.callback(files.remove, state)
+        site = Site(repo, name, created, stack.enter_context(closing(Ledger(state / LEDGER, create=True))))
+        stack.callback(lambda: files.remove(site.cache if state.exists() else site.cache / "bench-setup"))
+        yield site
+
+
+def refuse_if_taken(site: Site) -> None:
+    if site.name.lower() in map(str.lower, names(site.repo)):
+        raise ArError(
+            f"{site.name} exists already. Go on with `autoresearch loop {site.name}`, or pick another name."
+        )
+    if (site.folder / folder.CONFIG).exists():
+        raise ArError(
+            f"{site.folder} holds an experiment already. Pick another name, or move that folder away."
+        )
+
+
+def publish(site: Site) -> Site:
+    site.repo.delete_refs(site.refs + "/")
+    site.repo.set_ref(f"{site.refs}/attempts/0", site.created.baseline)
+    if site.created.inherited:
+        site.repo.set_ref(f"{site.refs}/inherited", site.created.inherited)
+    site.ledger.close()
+    final = state_home(site.repo) / site.name
+    files.remove(final)
+    final.parent.mkdir(exist_ok=True)
+    site.state.rename(final)
+    return open_site(site.repo, site.name)
+
+
+def unmeasured(site: Site, objective: Objective) -> Epoch:
+    """An epoch with no samples, and so no values."""
+    start = Version(0, site.created.baseline, 0.0)
+    return Epoch(site.history.next_epoch(), Protocol("", objective), start, start)
+
+
+def baseline(repo: Repo, head: str, tree: str, hidden: tuple[str, ...] = ()) -> str:
+    if hidden:
+        tree = trees.edit(repo, tree, dict.fromkeys(trees.listing(repo, tree, hidden)))
+    if tree == trees.tree_of(repo, head):
+        return head
+    return trees.commit(repo, tree, [head], "The working tree at setup")

@@ -1,0 +1,1 @@
+"""Studies: claims, checks, experiments and instruments, on the same ledger and loop."""

@@ -1,0 +1,1 @@
+"""Which rules give an experiment its next task."""
