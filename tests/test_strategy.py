@@ -104,10 +104,10 @@ def test_a_plateau_brings_in_annealing_which_crosses_a_valley(project, strategy,
         eval="read x < value.txt; echo score: $((x == 0 ? 5 : x == 1 ? 6 : x == 2 ? 0 : 9))"
     )
     bridge = project.bridge("put(f\"{int(open('value.txt').readline()) + 1}\\n{call}\"); answer()")
-    experiment.loop(model_cmd=bridge, strategy=strategy, max_iterations=22)
+    experiment.loop(model_cmd=bridge, strategy=strategy, max_iterations=50, patience=50)
     champions = [each.value for each in experiment.history() if each.promoted]
     assert experiment.status().best == best and champions == sorted(champions, reverse=True)
-    assert [each.parent for each in experiment.history()[:8]] == [0] * 8
+    assert [each.parent for each in experiment.history()[:32]] == [0] * 32
 
 
 @pytest.mark.parametrize("clash", [False, True])

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from random import Random
-from statistics import median
 
 from ar.measure.noise import Scale
 from ar.records import Decision, Strategy, Version
 from ar.store.history import version
 
-PLATEAU = 8
-"""Measured attempts without a new champion."""
-COOLING = 0.8
+PLATEAU = 32
+"""Measured attempts without a new champion. Shorter stalls are ordinary in a climb."""
+HEAT = 3
+COOLING = 0.9
 REHEAT = 16
 CROSS_EVERY = 6
 
@@ -50,13 +50,15 @@ def choose(
         return scale.sign * heads[line].value
 
     distinct = list({heads[line].commit: line for line in sorted(heads, key=fitness, reverse=True)}.values())
-    if len(distinct) > 1 and len(known) % CROSS_EVERY == CROSS_EVERY - 1:
+    # Not a length: `recent` is a window, and stops growing.
+    clock = recent[0].attempt if recent else 0
+    if len(distinct) > 1 and clock % CROSS_EVERY == CROSS_EVERY - 1:
         return Move(heads[distinct[0]], distinct[0], mate=heads[rng.choice(distinct[1:])])
     line = max((rng.choice(list(heads)) for _ in range(2)), key=fitness)
     if strategy == Strategy.POPULATION:
         return Move(heads[line], line)
-    # The typical loss sets the scale, so the temperature needs no units from the user.
+    # The smallest loss sets the scale, so the temperature needs no units from the user. It stays low
+    # while there are near misses, which mean that the climb is not over.
     losses = [-each.gain for each in recent[: 2 * REHEAT] if each.gain and each.gain < 0]
-    age = len(stalled) - PLATEAU if strategy == Strategy.AUTO else len(stalled)
-    temperature = 3 * median(losses or [0.0]) * COOLING ** (age % REHEAT)
+    temperature = HEAT * min(losses, default=0.0) * COOLING ** (clock % REHEAT)
     return Move(heads[line], line, -temperature * math.log(1 - rng.random()))
