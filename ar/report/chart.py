@@ -104,7 +104,8 @@ def _axis(values: Sequence[float], needed: Sequence[float]) -> Axis:
     """Spans all of `needed`, and `values` but for the wild ones, which would flatten the rest into a line."""
     if len(values) >= 8:
         lower, _, upper = quantiles(values, n=4)
-        reach = max(3 * (upper - lower), (max(needed) - min(needed)) / 2 if needed else 0)
+        lower, upper = min([lower, *needed]), max([upper, *needed])
+        reach = (upper - lower) * 0.6
         values = [each for each in values if lower - reach <= each <= upper + reach or not reach]
     shown = [each for each in (*values, *needed) if abs(each) < 1e307] or [0.0]
     low, high = min(shown), max(shown)

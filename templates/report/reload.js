@@ -29,7 +29,7 @@
     addEventListener(kind, () => (touched = Date.now()), { passive: true });
   }
   const reload = () => {
-    if (Date.now() - touched < pause || String(getSelection())) return;
+    if (document.hidden || Date.now() - touched < pause || String(getSelection())) return;
     const anchor = all("main [id]").find((each) => {
       const box = each.getBoundingClientRect();
       return scrollY > 0 && box.height > 0 && box.top >= 0 && box.top < innerHeight;
