@@ -102,8 +102,10 @@ def _refusal(provider: Provider, response: _http.Response) -> str:
         message += (
             f"; {'check' if setting(provider.key_variable) else 'wait, or set'} {provider.key_variable}"
         )
+    # arXiv gives its reason in a feed's summary, after much else.
+    body = re.split(r"(?=<summary)", response.body.decode(errors="replace"))[-1].partition("</summary>")[0]
     # Keys go before the text is shortened, which could leave half of one.
-    detail = one_line(_without_keys(text_of(response.body.decode(errors="replace"))), 250)
+    detail = one_line(_without_keys(text_of(body)), 250)
     return f"{message} ({detail})" if detail else message
 
 
