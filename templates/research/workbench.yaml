@@ -1,0 +1,11 @@
+# One line for each tool of the workbench, as a model's brief shows it. `?` marks an optional argument.
+algebra: "{operation: simplify|expand|factor|differentiate|integrate|solve|limit|series|equal, expression, variable?, at? (a number, oo or -oo), order?, other? (for equal), positive?: [names]} -> result; solve finds the real zeros; equal gives true, false or null for undecided"
+falsify: "{claim: a comparison, ranges: {name: [low, high]}, integers?: [names], samples?, tolerance?, seed?} -> refuted and a counterexample; finding none proves nothing"
+spectrum: "{matrix: rows of numbers} -> eigenvalues, singular values, rank, condition; or {values: column or list, spacing?} -> the strongest frequencies"
+sensitivity: "{expression, at: {name: number}} -> value, gradient and elasticities"
+hessian: "{expression, at: {name: number}} -> gradient, Hessian, eigenvalues, curvature and whether the point is stationary"
+dynamics: "{equations: {name: its rate of change; t is time}, start: {name: number}, duration, parameters?: {name: number}} -> trajectory, final state and rates, eigenvalues of the Jacobian there"
+scaling: "{x: column or list, y: column or list} -> the power-law exponent with its 95% interval, and growth laws ranked by relative error"
+series: "{values: column or list} -> mean, deviation, trend, autocorrelation and the likeliest shift in level"
+influence: "{target: column, inputs: [columns]} -> which knobs matter: the variance that each alone explains, its direction and p-value"
+drift: "{column? (default seconds), over? (default time)} -> whether runs of the same code changed over time, with a 95% interval"
