@@ -67,7 +67,7 @@ def influence(arguments: Arguments) -> dict[str, Any]:
     curved = len(y) >= 3 * len(inputs) + 3
     terms = {name: _terms([group[0][name] for group in groups], curved) for name in inputs}
     missed, rank, weights = _regress(y, [column for name in inputs for column in terms[name]])
-    results = []
+    results: list[dict[str, Any]] = []
     for index, name in enumerate(inputs):
         without, lower, _ = _regress(
             y, [column for other in inputs if other != name for column in terms[other]]
