@@ -19,12 +19,13 @@ from ar.experiment.site import Site
 from ar.loop import LoopResult
 from ar.loop.choices import last_options, options_for
 from ar.proposers.answers import read_answer
-from ar.records import Ablation, Answer, Event, Pinned, Reconsidered
+from ar.records import Ablation, Answer, Event, Pinned, Reconsidered, TaskKind
 from ar.report import attempts, compare, outlook, status
 from ar.report.compare import Comparison
 from ar.store import verify
 from ar.store.proof import Proof, proof
-from ar.strategy.frontier import Task
+from ar.strategy.frontier import Approach, Task
+from ar.tasks import Tasks
 
 PathLike = str | os.PathLike[str]
 Listener = Callable[[Event], None]
@@ -41,16 +42,33 @@ class Experiment:
     def name(self) -> str:
         return self._site.name
 
-    def next(self) -> Task:
+    def next(self, *, research: bool = False) -> Task:
         """Lease a task. Asked again before `submit`, it returns the same one and leaves its files alone."""
-        steps.recover(self._site)
-        return steps.next_task(self._site)
+        site = self._site
+        steps.recover(site)
+        task = steps.next_task(site, Tasks(site, Approach(research=research)))
+        if isinstance(task, steps.Idle):
+            return Task(
+                "",
+                TaskKind.NONE,
+                site.cache / "no-task",
+                task.reason,
+                (),
+                site.history.epoch().record.start,
+                {},
+            )
+        return task
 
     def submit(self, task: Task | str | None, answer: Answer | str) -> steps.Verdict:
         """Commit, check, measure, decide and record what is in the task's workdir. None means the open task."""
         given = Answer(answer) if isinstance(answer, str) else answer
         cleaned = read_answer({**given.more, **asdict(given)}, given.cost_usd)
-        return steps.submit(self._site, cleaned, task.task_id if isinstance(task, Task) else task)
+        return steps.submit(
+            self._site,
+            Tasks(self._site, Approach()),
+            cleaned,
+            task.task_id if isinstance(task, Task) else task,
+        )
 
     def abandon(self, reason: str = "Abandoned by the user.") -> str | None:
         """Give the open task up. Returns its id, or None if none was open."""
@@ -75,6 +93,15 @@ class Experiment:
         """`loop`, with the options it last had unless given others."""
         with self._telling(on_event):
             return loop.run(self._site, options_for(self._site, options, last_options(self._site)))
+
+    def research_step(self, *, on_event: Listener | None = None, **options: Any) -> LoopResult:
+        """One research session, with the options of `loop`."""
+        if not options.get("proposer") and not options.get("model_cmd"):
+            options["proposer"] = "claude"
+        with self._telling(on_event):
+            return loop.run(
+                self._site, options_for(self._site, {**options, "only": TaskKind.SESSION}), single=True
+            )
 
     def stop(self) -> bool:
         """End a running loop, in whichever process. False if there was none."""

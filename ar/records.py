@@ -65,6 +65,8 @@ class Purpose(Word):
 
 class HoldoutVerdict(Word):
     PASSED = "passed"
+    FAILED = "failed"
+    """Of a study's prediction."""
     OVERFITTED = "overfitted"
     INCONCLUSIVE = "inconclusive"
     CRASHED = "crashed"
@@ -74,6 +76,11 @@ class TaskKind(Word):
     PROPOSE = "propose"
     CROSSOVER = "crossover"
     MEMO = "memo"
+    SESSION = "research_session"
+    RESEARCH = "research"
+    ARCHITECT = "architect"
+    BOOTSTRAP = "bootstrap"
+    NONE = "none"
 
 
 class Strategy(Word):
@@ -139,6 +146,28 @@ class Judge:
 
 
 @dataclass(frozen=True)
+class Record:
+    """A ledger entry's content. The subclass's name is the entry's kind."""
+
+    def words(self) -> str:
+        """What a search of the ledger finds it by."""
+        return ""
+
+
+@dataclass(frozen=True)
+class Instrument(Record):
+    """A numerical expression that passed its declared cases, or a concept that passed held-out validation."""
+
+    name: str
+    parameters: tuple[str, ...]
+    expression: str
+    about: str = ""
+
+    def words(self) -> str:
+        return f"{self.name} {self.about}"
+
+
+@dataclass(frozen=True)
 class Protocol:
     """Everything that gives a value its meaning. A change to any of it opens a new epoch."""
 
@@ -154,6 +183,8 @@ class Protocol:
     link: tuple[str, ...] = ()
     judge: Judge = Judge()
     sandbox: str = ""
+    instruments: tuple[Instrument, ...] = ()
+    """Present when a metric is derived by one."""
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -227,12 +258,14 @@ class LoopOptions:
     max_iterations: int = 100
     max_hours: float = 8.0
     max_usd: float = 25.0
-    patience: int = 40
+    patience: int = 70
     """Pause after this many attempts without a keep; 0 never does."""
     proposer_minutes: float = 20.0
     seed: int = 0
     strategy: Strategy | None = None
     sampler: str = "default"
+    only: str = ""
+    """Stop after this one research session, or this phase of a build."""
 
 
 @dataclass(frozen=True)
@@ -246,15 +279,6 @@ class Event:
     author: str
     data: dict[str, Any]
     refs: dict[str, str]
-
-
-@dataclass(frozen=True)
-class Record:
-    """A ledger entry's content. The subclass's name is the entry's kind."""
-
-    def words(self) -> str:
-        """What a search of the ledger finds it by."""
-        return ""
 
 
 @dataclass(frozen=True)
@@ -340,6 +364,20 @@ class Leased(Record):
     start: str = ""
     """What the worktree holds at first, if not the parent."""
     conflicts: tuple[str, ...] = ()
+    subject: str = ""
+    """What a research session is to settle."""
+
+
+@dataclass(frozen=True)
+class Answered(Record):
+    """The end of a task that is not an attempt."""
+
+    task: str
+    kind_of_task: TaskKind
+    subject: str
+    reason: str
+    done: bool
+    """False if the same subject goes on in another task."""
 
 
 @dataclass(frozen=True)
@@ -412,7 +450,6 @@ class Decision(Record):
 class Memo(Record):
     """A proposer's own account of what it has learned. With no text, one that it declined to write."""
 
-    task: str
     theory: str = ""
     findings: str = ""
     dead_ends: str = ""
@@ -498,6 +535,7 @@ class Commitment(Record):
     claim: str
     rule: str
     commit: str = ""
+    holdout: bool = False
 
 
 @dataclass(frozen=True)

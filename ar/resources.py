@@ -51,6 +51,7 @@ def _templates() -> "jinja2.Environment":
         text.one_line,
         text.some,
         text.count,
+        text.inert,
         text.dollars,
         fenced,
     ):

@@ -11,7 +11,7 @@ from pathlib import Path
 _TOKEN = re.compile(r"""(?P<word>(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\;&|()<>])+)|[<>]+&?|[;&|()\n]""")
 _RUNS_A_FILE = re.compile(
     r"(python|pypy)[\d.]*|(ba|z|da)?sh|node|deno|bun|tsx|ts-node|ruby|perl|php|lua|julia|Rscript|java|go|uv"
-    r"|pytest|jest|vitest|source|\."
+    r"|pytest|jest|vitest|prove|source|\."
 )
 
 

@@ -6,6 +6,11 @@ import re
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#!]|^[-+=]|(?<=\d)[.)](?= )")
+# GitHub finds mentions, references, addresses and emoji after it has removed the backslashes.
+_LINKED = re.compile(r"@|#(?=\d)|:(?=\S)|\bwww(?=\.)|\bGH(?=-\d)", re.IGNORECASE)
+_WORD_JOINER = "\u2060"
+
 SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH|COOKIE|PRIVATE", re.IGNORECASE)
 
 
@@ -32,6 +37,12 @@ def cell(text: str) -> str:
     """One line that a spreadsheet will not run as a formula."""
     line = one_line(text)
     return "'" + line if line.startswith(("=", "+", "-", "@")) else line
+
+
+def inert(text: object, limit: int = 200) -> str:
+    """One line of Markdown that reads as `text`, in a table or out of one."""
+    line = _LINKED.sub(lambda match: match[0] + _WORD_JOINER, one_line(str(text), limit))
+    return _MARKUP.sub(r"\\\g<0>", line)
 
 
 def tail(text: str, lines: int = 15, limit: int = 1500) -> str:

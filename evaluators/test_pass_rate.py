@@ -158,6 +158,7 @@ def main() -> None:
         )
         log.seek(0)
         output = re.sub(r"\x1b[\[(][0-9;]*[A-Za-z]|\r", "", log.read().decode(errors="replace"))
+    tail = "".join(f"| {line}\n" for line in output[-4000:].splitlines())
     try:
         counts = (
             read_junit([name for name, _ in reports(options.junit) - stale])
@@ -169,9 +170,10 @@ def main() -> None:
         if status < 0 or (status and not counts.failed):
             raise NoScore("No failed test explains the exit status.")
     except NoScore as why:
-        tail = "".join(f"| {line}\n" for line in output[-4000:].splitlines())
         sys.exit(f"{tail}`{options.command}` ended with status {status} and no score. {why}")
 
+    if counts.failed:
+        print(tail, end="", file=sys.stderr)  # so that the brief can show which
     # Skipped tests, and those that the baseline had and this run lacks, count as not passed.
     total = max(sum(counts), baseline_total())
     print(f"pass_rate: {counts.passed / total}")

@@ -19,8 +19,16 @@ OLDEST = (3, 10)
 
 def requirements() -> "list[str]":
     with open(os.path.join(ROOT, "pyproject.toml"), encoding="utf-8") as file:
-        block = file.read().split("\ndependencies = [\n")[1].split("\n]")[0]
-    return re.findall(r'"(.+)"', block)
+        project = file.read()
+    blocks = [project.split("\ndependencies = [\n")[1].split("\n]")[0]]
+    for extra in sorted(set(re.findall(r"\w+", os.environ.get("AUTORESEARCH_EXTRAS", "")))):
+        line = re.search(
+            r"(?m)^" + extra + r" = \[(.*)\]$", project.split("optional-dependencies]")[1].split("\n\n")[0]
+        )
+        if not line:
+            sys.exit("Error: AUTORESEARCH_EXTRAS names " + extra + ". Use research, optuna or cluster.")
+        blocks.append(line.group(1))
+    return re.findall(r'"(.+?)"', "\n".join(blocks))
 
 
 def switch_to_newer_python() -> None:

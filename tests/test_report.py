@@ -13,7 +13,8 @@ from projects import attempt, wait_for
 from ar import files, records
 from ar.experiment.finding import find_site
 from ar.records import Answer, Candidate, Decision, Leased, Outcome, TaskKind, Version
-from ar.report import chart, document, excerpts
+from ar.report import chart, document
+from ar.text import inert
 
 MARKUP = [
     '</span></script><img src=x onerror="document.title=1"> & <b>bold</b>',
@@ -191,7 +192,7 @@ def test_markdown_obeys_nothing_in_a_description(project):
     assert not any(
         each in markdown for each in ("@someone", "#12", " <b>", "[link]", "`code`", " $x", " | @")
     )
-    assert excerpts.inert("a \\| b\n# c") == r"a \\\| b \# c"
+    assert inert("a \\| b\n# c") == r"a \\\| b \# c"
 
 
 @pytest.mark.parametrize("values", [[0.0], [5.0, 5.0], [-1e308, 1e308], [1e-320, 2e-320], [1.0] * 9 + [1e9]])

@@ -13,6 +13,8 @@ from ar.experiment import steps
 from ar.records import Candidate, Decision
 from ar.store import tables
 from ar.strategy import bandit
+from ar.strategy.frontier import Approach
+from ar.tasks import Tasks
 
 SUM = "echo score: $(($(cat a) + $(cat b) + $(cat c)))"
 
@@ -115,12 +117,12 @@ def test_a_population_crosses_its_lines_and_hands_conflicts_over(parts, clash):
     experiment = parts.setup(target="a,b,c,note", eval=SUM, strategy="population", population=2)
     site = experiment._site
     tasks = {
-        f"w{n}": steps.next_task(site, f"w{n}") for n in range(8)
+        f"w{n}": steps.next_task(site, Tasks(site, Approach()), f"w{n}") for n in range(8)
     }  # so that both lines start at the baseline
     workers = {lease.line: lease.worker for lease in site.history.open_leases()}
     for line, name in ((1, "a"), (2, "b")):
         write(tasks[workers[line]].workdir, {name: str(line), "note": f"line {line}" if clash else ""})
-        steps.submit(site, ar.Answer("step"), worker=workers[line])
+        steps.submit(site, Tasks(site, Approach()), ar.Answer("step"), worker=workers[line])
     for worse in ("11", "12", "13"):
         attempt(experiment, {"c": worse})
     task, before = experiment.next(), experiment.status().best

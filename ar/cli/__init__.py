@@ -17,7 +17,12 @@ SECTIONS = {
     "Everyday": {"setup": "setup", "run": "loop", "loop": "loop", "status": "status", "resume": "loop"},
     "Results": {"report": "report", **dict.fromkeys(["apply", "audit", "history", "show"], "results")},
     "Learning": dict.fromkeys(["ablate", "lessons", "techniques"], "learning"),
-    "Studies": {**dict.fromkeys(["study", "research-step", "tools", "seal", "promote"], "research"), "prove": "prove", "vault": "prove"},
+    "Builds": {"build": "build", "phase": "build"},
+    "Studies": {
+        **dict.fromkeys(["study", "research-step", "tools", "seal", "promote"], "research"),
+        "prove": "prove",
+        "vault": "prove",
+    },
     "The ledger": dict.fromkeys(
         ["verify", "replay", "rescore", "compare", "pareto", "pin", "prune", "trace", "events"], "ledger"
     ),
@@ -31,6 +36,7 @@ SECTIONS = {
 }
 _MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()} | {
     "slash": "slash",
+    "workbench": "research",
     "judge": "evaluator",
 }
 

@@ -52,14 +52,18 @@ _OPTIONS = [
 ]
 
 
-def _loop_options(function: Callback) -> Callback:
+def proposer_options(function: Callback) -> Callback:
     for option in reversed(_OPTIONS):
         function = option(function)
-    return experiment_argument(function)
+    return function
+
+
+def loop_options(function: Callback) -> Callback:
+    return experiment_argument(proposer_options(function))
 
 
 @command("run", "run engineering/api --model-cmd 'python bridge.py'")
-@_loop_options
+@loop_options
 def run(exp: str | None, **options: Any) -> None:
     """Make one attempt."""
     with narrated() as listener:
@@ -70,13 +74,15 @@ def run(exp: str | None, **options: Any) -> None:
 _every = click.option(
     "--every", metavar="INTERVAL", help="Space attempts out: 10m, 1h, daily, weekly, monthly."
 )
-_detach = click.option("--detach", "detached", is_flag=True, help="Run on in the background, and return.")
+detach_option = click.option(
+    "--detach", "detached", is_flag=True, help="Run on in the background, and return."
+)
 
 
 @command("loop", "loop engineering/api --max-hours 6 --max-usd 10 --detach")
-@_loop_options
+@loop_options
 @_every
-@_detach
+@detach_option
 @click.option("--options", "settled", hidden=True, help="All options as JSON: how a detached loop gets them.")
 def loop(exp: str | None, detached: bool, settled: str | None, **given: Any) -> None:
     """Make attempts until a limit is reached.
@@ -85,13 +91,13 @@ def loop(exp: str | None, detached: bool, settled: str | None, **given: Any) -> 
     """
     experiment = Experiment(exp)
     base = codec.build(LoopOptions, json.loads(settled)) if settled else None
-    _start(experiment, options_for(experiment._site, given, base), detached)
+    start(experiment, options_for(experiment._site, given, base), detached)
 
 
 @command("resume", "resume engineering/api --detach")
-@_loop_options
+@loop_options
 @_every
-@_detach
+@detach_option
 @click.option(
     "--if-interrupted", is_flag=True, help="Only after a kill or a reboot, with what is left of the limits."
 )
@@ -109,7 +115,7 @@ def resume(exp: str | None, detached: bool, if_interrupted: bool, **given: Any) 
         + "\n"
         + resources.render("recap.txt.j2", kept=kept[::-1], lost=lost)
     )
-    return _start(experiment, options_for(site, given, base), detached)
+    return start(experiment, options_for(site, given, base), detached)
 
 
 @command("stop", "stop engineering/api")
@@ -122,7 +128,7 @@ def stop(exp: str | None) -> None:
     emit({**asdict(experiment.status()), "stopped": stopped}, said)
 
 
-def _start(experiment: Experiment, options: LoopOptions, detached: bool) -> None:
+def start(experiment: Experiment, options: LoopOptions, detached: bool) -> None:
     if detached:
         started = detach(experiment._site, options)
         said = f"Started a loop on {started.experiment} (process {started.pid}; log: {started.log})."

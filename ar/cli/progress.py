@@ -58,6 +58,8 @@ class _Narrator:
                     data["attempt"], data["outcome"], data["value"], f"{what}: {data['reason']}"
                 )
                 self._say(line, _COLOURS.get(data["outcome"]))
+            case "Answered":
+                self._say(one_line(data["reason"], 300), None)
             case "Staged":
                 self._say(one_line(data["reason"]), "green")
             case "Epoch":

@@ -66,6 +66,14 @@ def _setup(typed: str) -> None:
         return _call("status")
     if "--list-evaluators" in words:
         return _call("evaluator", "list")
+    if (
+        words
+        and words[0].lower().endswith((".md", ".txt"))
+        and Path(words[0]).is_file()
+        and "spec" in words[0].lower()
+        or "--spec" in words
+    ):
+        return _call("build", *(word for word in words if word != "--spec"), "--no-loop")
     count = next((n for n, word in enumerate(words) if word.startswith("--")), len(words))
     if (
         count == len(_SETUP_POSITIONS)

@@ -17,17 +17,20 @@ from ar.proposers.answers import finite, read_answer
 
 @command("next", "next engineering/api --json")
 @experiment_argument
-def next_(exp: str | None) -> None:
+@click.option("--research", is_flag=True, help="A turn of a research session, whatever else is pending.")
+def next_(exp: str | None, research: bool) -> None:
     """Get a task: a worktree to edit and a brief.
 
     Asked again, it returns the open task and leaves its files alone.
     """
     experiment = Experiment(exp)
-    task = experiment.next()
+    task = experiment.next(research=research)
+    if not task.task_id:
+        return emit(task, task.brief)
     then = f"autoresearch submit {experiment.name} --description TEXT --hypothesis TEXT --predict PERCENT"
     if "description" not in task.schema["properties"]:
         then = f"autoresearch submit {experiment.name} --answer FILE (a JSON object; - is standard input)"
-    emit(task, f"{task.brief}\nTo hand it in: {then}")
+    return emit(task, f"{task.brief}\nTo hand it in: {then}")
 
 
 @command("submit", "submit --description 'Cache the parsed query' --predict 15")

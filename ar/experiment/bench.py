@@ -40,7 +40,7 @@ class Bench:
         return self.site.worktree(f"bench-{self.slot}")
 
     def measure(self, role: Role, commit: str, seed: int) -> Run:
-        run = self._run(role, commit, self.protocol.evaluate_cmd, seed, self.protocol.metrics)
+        run = self.execute(role, commit, self.protocol.evaluate_cmd, seed, self.protocol.metrics)
         if self.unit and run.unit and run.unit != self.unit:
             metric = self.protocol.objective.metric
             return replace(
@@ -52,12 +52,12 @@ class Bench:
         """None if the experiment has no checks."""
         if not self.protocol.checks_cmd:
             return None
-        return self._run(Role.CHECKS, commit, self.protocol.checks_cmd, 0, ())
+        return self.execute(Role.CHECKS, commit, self.protocol.checks_cmd, 0, ())
 
     def remove(self) -> None:
         files.remove(self.worktree.path.parent)
 
-    def _run(self, role: Role, commit: str, command: str, seed: int, metrics: tuple[str, ...]) -> Run:
+    def execute(self, role: Role, commit: str, command: str, seed: int, metrics: tuple[str, ...] = ()) -> Run:
         self._lay_out(commit, self._prepared())
         receipts = self.worktree.path.parent / "receipts.jsonl"
         receipts.unlink(missing_ok=True)
@@ -67,7 +67,7 @@ class Bench:
         if self.protocol.sandbox:
             repo = self.site.repo
             secret = [self.site.state.parent.parent, *(repo.root / path for path in self.hidden)]
-            readable = [repo.root, repo.common_dir, resources.folder("templates")]
+            readable = [repo.root, repo.common_dir, resources.folder("templates").parent]
             job = sandbox.confined(job, self.protocol.sandbox, self.worktree.path, readable, secret)
         try:
             result = jobs.execute(job)
@@ -102,7 +102,14 @@ class Bench:
             for spelled in (str(self.site.folder), f"~/{self.site.folder.relative_to(Path.home())}"):
                 command = shell.replace_folder(command, spelled, frozen)
         grep = self.protocol.metric_grep
-        return jobs.Job(self._remap.shell(command), workdir, env, self.timeout, grep=grep)
+        return jobs.Job(
+            self._remap.shell(command),
+            workdir,
+            env,
+            self.timeout,
+            grep=grep,
+            instruments=self.protocol.instruments,
+        )
 
     @property
     def _remap(self) -> Remap:

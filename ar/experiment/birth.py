@@ -3,15 +3,18 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from ar import files
 from ar.errors import ArError
 from ar.experiment import folder
 from ar.experiment.site import LEDGER, Site, names, open_site, state_home
-from ar.git import trees
-from ar.git.repo import Repo, discover
-from ar.records import Created, Epoch, Objective, Protocol, Version
+from ar.git import checkout, trees
+from ar.git.repo import NoRepository, Repo, discover, initialise
+from ar.records import Created, Epoch, Objective, Protocol, Record, Settings, Version
+from ar.store import config as configs
+from ar.store.config import Config
 from ar.store.ledger import Ledger
 
 
@@ -69,3 +72,28 @@ def baseline(repo: Repo, head: str, tree: str, hidden: tuple[str, ...] = ()) -> 
     if tree == trees.tree_of(repo, head):
         return head
     return trees.commit(repo, tree, [head], "The working tree at setup")
+
+
+def with_baseline(site: Site, targets: tuple[str, ...] = ()) -> Site:
+    commit = baseline(site.repo, site.created.head, checkout.snapshot(site.repo, targets)[0])
+    return replace(site, created=replace(site.created, baseline=commit))
+
+
+def without_metric(where: Path, name: str, config: Config, program: str, *first: Record) -> Site:
+    """A study or a build. Either may start in a folder that is no repository yet."""
+    where.mkdir(parents=True, exist_ok=True)
+    try:
+        started = discover(where).resolve("HEAD")
+    except NoRepository:
+        started = None
+    if not started:
+        initialise(where, add=False)
+    with scratch(where, name) as site:
+        refuse_if_taken(site)
+        site = with_baseline(site)
+        for record in (site.created, Settings(configs.dump(config), program), *first):
+            site.ledger.append(record, author="user")
+        site.ledger.append(unmeasured(site, Objective("", config.metric_direction)))
+        site = publish(site)
+    folder.read(site)
+    return site

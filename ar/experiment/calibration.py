@@ -21,7 +21,6 @@ from ar.records import (
 from ar.store.config import Config
 from ar.text import tail
 
-CALIBRATION_RUNS = 10
 JUDGED_RUNS = 5
 CALIBRATION_USD = 0.5
 CALIBRATION_SECONDS = 120
@@ -63,9 +62,9 @@ def knowing(bench: Bench, baseline: Run) -> Bench:
     return replace(bench, unit=baseline.unit, baseline=dict(list(printed.items())[-50:]) | baseline.values)
 
 
-def calibrate(bench: Bench, first: Run) -> list[Run]:
-    fewest = 2 if first.seconds > CALIBRATION_SECONDS else 3
-    wanted = max(fewest, min(CALIBRATION_RUNS, int(CALIBRATION_SECONDS / first.seconds)))
+def calibrate(bench: Bench, first: Run, most: int) -> list[Run]:
+    fewest = 2 if first.seconds > CALIBRATION_SECONDS else min(3, most)
+    wanted = max(fewest, min(most, int(CALIBRATION_SECONDS / first.seconds)))
     if first.cost_usd != 0:
         wanted = max(fewest, min(wanted, JUDGED_RUNS, int(CALIBRATION_USD / (first.cost_usd or 1e-9))))
     bench = knowing(bench, first)

@@ -1,6 +1,7 @@
 """Keeping the epoch in step with the evaluator, the config and the curriculum."""
 
 import os
+from dataclasses import replace
 from statistics import stdev
 
 from ar import files
@@ -49,8 +50,12 @@ def current(site: Site) -> tuple[Config, Epoch]:
     with files.locked(site.lock("epoch")):
         while True:
             config, epoch = folder.read(site), site.history.epoch().record
+            if not config.evaluate_cmd or not config.metric:
+                raise ArError(
+                    f"{site.name} has no metric{' yet' if config.spec else ''}, so there is nothing to measure."
+                )
             if epoch.imported or not epoch.samples:
-                config, epoch = _first(site, config)
+                config, epoch = _first(site, config, epoch)
             if (protocol := folder.freeze(site, config, epoch.protocol)) != epoch.protocol:
                 epoch = _reopen(site, config, epoch, protocol)
             stage, staged = folder.stage(site), site.history.staged()
@@ -69,20 +74,25 @@ def _champion_meets(site: Site, epoch: Epoch, goal: Constraint) -> bool:
     return bool(rules.constraint_holds(goal, values, stdev(calibration)))
 
 
-def _first(site: Site, asked: Config) -> tuple[Config, Epoch]:
+def _first(site: Site, asked: Config, blank: Epoch) -> tuple[Config, Epoch]:
     """Measure an experiment that began without a measurement, as one taken over from another tool does."""
     _, lacking = checkout.snapshot(site.repo, ())
     with jobs.turn(alone=True):
         config, bench, runs, _ = furnish.first_that_works(site, asked, lacking, lambda _: None)
         baseline = Version(0, site.created.baseline, typical(runs, config.metric))
-        if site.created.inherited:
-            runs = calibrate(bench, first_run(bench, site.created.inherited))
+        start = (
+            replace(baseline, commit=site.created.inherited)
+            if blank.imported
+            else site.history.champion(blank)
+        )
+        if start.commit and start.commit != baseline.commit:
+            runs = calibrate(bench, first_run(bench, start.commit), config.calibration_runs)
     bench.remove()
     path = site.folder / folder.CONFIG
     changed = [key for key in ("copy", "link") if getattr(config, key) != getattr(asked, key)]
     if changed:
         files.write_atomic(path, configs.amend(files.read_text(path), config, changed).encode())
-    return config, record(bench, config, 0, runs, baseline)
+    return config, record(bench, config, start.attempt, runs, baseline)
 
 
 def _reopen(site: Site, config: Config, old: Epoch, protocol: Protocol) -> Epoch:
@@ -115,7 +125,9 @@ def _reopen(site: Site, config: Config, old: Epoch, protocol: Protocol) -> Epoch
             for attempt, commit in starts:
                 if not calibrated or commit == original:
                     try:
-                        calibrated.append((attempt, calibrate(bench, first_run(bench, commit))))
+                        calibrated.append(
+                            (attempt, calibrate(bench, first_run(bench, commit), config.calibration_runs))
+                        )
                     except Unmeasurable as failure:
                         failures.append(failure)
     finally:

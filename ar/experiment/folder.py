@@ -3,6 +3,7 @@
 import os
 import posixpath
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from ar import files, shell
@@ -112,7 +113,7 @@ def freeze(site: Site, config: Config, before: Protocol | None) -> Protocol:
         # A script that is missing, as after a switch of branch, is not an edit of the evaluator.
         gone = {path for path in frozen if not (site.repo.root / path).exists()}
         found |= {path: frozen[path] for path in gone if not checkout.is_within(path, [in_worktree(site)])}
-    return Protocol(
+    protocol = Protocol(
         evaluate_cmd=config.evaluate_cmd,
         objective=Objective(config.metric, config.metric_direction),
         metric_grep=config.metric_grep,
@@ -126,6 +127,10 @@ def freeze(site: Site, config: Config, before: Protocol | None) -> Protocol:
         sandbox=config.sandbox,
         judge=Judge("command" if config.judge_cmd else config.judge, config.judge_model, config.judge_cmd),
     )
+    instruments = site.history.instruments()
+    if instruments.keys() & set(protocol.metrics):
+        return replace(protocol, instruments=tuple(instruments.values()))
+    return protocol
 
 
 def _evaluator_files(site: Site, config: Config, known: set[str]) -> Iterator[tuple[str, Path]]:

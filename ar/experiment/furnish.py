@@ -20,7 +20,7 @@ def first_that_works(
 ) -> tuple[Config, Bench, list[Run], list[canary.Wreck]]:
     """Try each way of furnishing the worktree until the baseline runs and the canary moves it."""
     failures: list[ArError] = []
-    for config, search_path in _furnishings(site, asked, lacking):
+    for config, search_path in furnishings(site, asked, lacking):
         bench = Bench(
             site,
             folder.freeze(site, config, None),
@@ -34,7 +34,7 @@ def first_that_works(
             progress("Running the baseline" + (", with other untracked files" if failures else ""))
             first = calibration.first_run(bench, site.created.baseline)
             progress("Repeating it to measure the noise")
-            runs = calibration.calibrate(bench, first)
+            runs = calibration.calibrate(bench, first, config.calibration_runs)
             if asked.skip_canary:
                 return config, bench, runs, []
             progress("Breaking the targets on purpose, to prove that they are what is measured")
@@ -48,7 +48,7 @@ def first_that_works(
     raise next((failure for failure in failures if isinstance(failure, canary.Unmoved)), failures[0])
 
 
-def _furnishings(site: Site, asked: Config, lacking: list[str]) -> Iterator[tuple[Config, str]]:
+def furnishings(site: Site, asked: Config, lacking: list[str]) -> Iterator[tuple[Config, str]]:
     root, users_path = site.repo.root, os.environ.get("PATH", os.defpath)
     named = site.from_root((*asked.copy, *asked.link), "path")
     free = [

@@ -47,7 +47,7 @@ def with_hidden_files(site: Site, config: Config, paths: Sequence[str]) -> Confi
 def spend(site: Site, config: Config, epoch: Epoch, audited: Audited) -> None:
     hidden = folder.hidden(site, config)
     claim = f"Attempt {audited.attempt} gains {percent(audited.gain_percent)} over the baseline."
-    commitment = Commitment(_handle(site, config, hidden), claim, RULE, audited.commit)
+    commitment = Commitment(_handle(site, config, hidden), claim, RULE, audited.commit, holdout=True)
     if committed := site.history.commit_to(commitment):
         site.ledger.append(
             _reveal(site, config, epoch, audited, committed.id, commitment.handle), commitment=committed.id

@@ -60,7 +60,7 @@ def into_new(where: Path, name: str, path: Path, metric: str | None, direction: 
     config = Config(metric=log.segments[-1].metric, metric_direction=log.segments[-1].direction)
     with birth.scratch(where, name) as site:
         birth.refuse_if_taken(site)
-        site = _with_baseline(site, ())
+        site = birth.with_baseline(site)
         settings = Settings("target:\nevaluate_cmd:\n" + configs.dump(config), _program(name, config))
         site.ledger.append(site.created, author="user")
         site.ledger.append(settings, author="user")
@@ -77,7 +77,7 @@ def adopt(project: Path, name: str, *, user_scope: bool) -> Site:
             return open_site(site.repo, name)
         text, results = files.read_text(site.folder / folder.CONFIG), site.folder / folder.RESULTS
         config = configs.parse(text, site.folder / folder.CONFIG)
-        site = _with_baseline(site, folder.targets(site, config))
+        site = birth.with_baseline(site, folder.targets(site, config))
         tip = site.repo.resolve(f"refs/heads/{site.branch}")
         site = replace(
             site, created=replace(site.created, inherited=_inherited(site, config, tip) if tip else "")
@@ -100,11 +100,6 @@ def adopt(project: Path, name: str, *, user_scope: bool) -> Site:
     if tip:
         site.repo.set_ref(f"{site.refs}/branch", tip)  # so that kept changes go on from there
     return site
-
-
-def _with_baseline(site: Site, targets: tuple[str, ...]) -> Site:
-    commit = birth.baseline(site.repo, site.created.head, checkout.snapshot(site.repo, targets)[0])
-    return replace(site, created=replace(site.created, baseline=commit))
 
 
 def _inherited(site: Site, config: Config, tip: str) -> str:
@@ -165,7 +160,7 @@ def _record_segment(site: Site, segment: Segment, source: str) -> None:
         kept = row.outcome == Outcome.ACCEPTED and row.value is not None
         decision = Decision(number, epoch.number, row.outcome, f"Logged as {row.status}.", row.commit, parent)
         if row.value is not None:
-            percent = scale.percent(scale.gain(parent.value, row.value), parent.value) if samples else None
+            percent = scale.percent(scale.gain(parent.value, row.value), parent.value) if first else None
             decision = replace(
                 decision, value=row.value, values={segment.metric: row.value}, gain_percent=percent
             )

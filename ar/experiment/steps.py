@@ -1,25 +1,25 @@
 """`next`, `submit` and `abandon`: the only ways to move an experiment on. Each works from disk alone."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol
 
 from ar import files
 from ar.errors import ArError
-from ar.experiment import epochs, folder, judge, views
+from ar.experiment import judge
 from ar.experiment.site import Site
 from ar.git import trees
 from ar.git.worktree import Worktree
-from ar.records import Abandoned, Answer, Candidate, Decision, Leased, Memo, Outcome, TaskKind
+from ar.records import Abandoned, Answer, Answered, Candidate, Decision, Leased, Outcome
 from ar.store.history import task_id
 from ar.store.ledger import Entry
-from ar.strategy import brief, frontier
-from ar.strategy.frontier import Approach, Situation, Task
-from ar.text import redacted
+from ar.strategy.frontier import Task
 
 MANUAL = "manual"
 """The worker that `next` and `submit` use. A loop's workers have numbers, so neither disturbs the other."""
 
-BY_HAND = Approach()
 MAX_PATCH_BYTES = 50 << 20
 
 
@@ -34,6 +34,25 @@ class Verdict:
     """As this attempt's own runs saw it. Only an audit gives a figure to report."""
     promoted: bool = False
     provisional: bool = False
+
+
+@dataclass(frozen=True)
+class Idle:
+    """Why there is no task."""
+
+    reason: str
+    blocked: bool = False
+    """Something needs the user, as opposed to everything being done."""
+
+
+class Desk(Protocol):
+    """The rules for some kinds of task. Leases, locks and worktrees are the same for all."""
+
+    def plan(self, worker: str) -> Leased | Idle: ...
+
+    def task(self, lease: Entry[Leased], workdir: Path) -> Task: ...
+
+    def close(self, lease: Entry[Leased], answer: Answer, author: str) -> Verdict: ...
 
 
 def verdict(decision: Decision) -> Verdict:
@@ -61,53 +80,38 @@ def recover(site: Site) -> list[Verdict]:
     return verdicts
 
 
-def situation(site: Site) -> Situation:
-    config, epoch = epochs.current(site)
-    return Situation(
-        name=site.name,
-        repo=site.repo,
-        history=site.history,
-        blobs=site.blobs,
-        config=config,
-        program=folder.recorded(site).program,
-        epoch=epoch,
-        champion=site.history.champion(epoch),
-        subdir=site.created.subdir,
-        targets=folder.targets(site, config),
-        tables=folder.strategy_tables(site),
-        stage=folder.stage(site),
-    )
-
-
-def next_task(
-    site: Site, worker: str = MANUAL, approach: Approach = BY_HAND, now: Situation | None = None
-) -> Task:
+def next_task(site: Site, desk: Desk, worker: str = MANUAL) -> Task | Idle:
     """Lease the next task, or return the worker's open one with its files as they are."""
     with files.locked(site.lock(f"worker-{worker}")):
         if entry := site.history.undecided(worker):
             judge.settle(site, entry)
-        now, worktree = situation(site) if entry or not now else now, _worktree(site, worker)
-        views.refresh(site, now.config)
-        lease = site.history.open_lease(worker)
+        lease, worktree = site.history.open_lease(worker), _worktree(site, worker)
         if not lease:
-            planned = frontier.plan(now, worker, approach)
-            worktree.reset(planned.start or planned.parent.commit)
-            lease = site.ledger.append(planned, epoch=site.history.epoch().id)
-        elif not worktree.exists:
+            with files.locked(site.lock("plan")):  # so that each plan knows what the other workers took
+                if isinstance(planned := desk.plan(worker), Idle):
+                    return planned
+                worktree.mark_unready()  # first: if we are killed now, its old files are not taken for edits
+                lease = site.ledger.append(planned, epoch=site.history.epoch().id)
+        if not worktree.is_ready:
             worktree.reset(lease.record.start or lease.record.parent.commit)
         workdir = worktree.path / site.created.subdir
         workdir.mkdir(parents=True, exist_ok=True)
-        return brief.task(now, lease, workdir, approach.reads)
+        return desk.task(lease, workdir)
 
 
 def submit(
-    site: Site, answer: Answer, task: str | None = None, worker: str = MANUAL, author: str = "user"
+    site: Site,
+    desk: Desk,
+    answer: Answer,
+    task: str | None = None,
+    worker: str = MANUAL,
+    author: str = "user",
 ) -> Verdict:
     """Record the worktree as a candidate, then measure and decide it. Repeating it is harmless."""
     with files.locked(site.lock(f"worker-{worker}")):
         lease = site.history.open_lease(worker)
         if lease and task in (None, task_id(lease)):
-            return _close(site, lease, answer, author)
+            return desk.close(lease, answer, author)
         undecided = site.history.undecided(worker)
         if undecided and task in (None, undecided.record.task):
             return verdict(judge.settle(site, undecided))
@@ -125,41 +129,38 @@ def abandon(site: Site, reason: str, worker: str = MANUAL) -> str | None:
         if not lease:
             return None
         parent, patch = lease.record.parent.commit, b""
-        if worktree.exists:
+        if worktree.is_ready:
             patch = trees.patch(site.repo, parent, worktree.snapshot(parent), binary=True)
         blob = site.blobs.put(patch) if patch else ""
         site.ledger.append(Abandoned(task_id(lease), reason, blob), task=lease.id)
         return task_id(lease)
 
 
-def _worktree(site: Site, worker: str) -> Worktree:
-    return site.worktree(f"work-{worker}")
+def edited_tree(site: Site, lease: Leased, targets: Sequence[str]) -> str:
+    """The tree that the proposer left."""
+    worktree = _worktree(site, lease.worker)
+    if not worktree.is_ready:
+        worktree.reset(lease.parent.commit)  # deleted under the proposer, so the attempt is an empty one
+    return worktree.snapshot(lease.parent.commit, targets)
 
 
-def _close(site: Site, lease: Entry[Leased], answer: Answer, author: str) -> Verdict:
-    worktree, parent = _worktree(site, lease.record.worker), lease.record.parent.commit
-    config = folder.read(site)
-    if not worktree.exists:
-        worktree.reset(parent)  # deleted under the proposer, so the attempt is an empty one
-    tree = worktree.snapshot(parent, folder.targets(site, config))
-    if lease.record.kind != TaskKind.MEMO:
-        return verdict(judge.settle(site, _record(site, lease, tree, answer, author)))
-    texts = {key: redacted(str(answer.more.get(key) or ""))[:4000] for key in brief.MEMO_FIELDS}
-    views.publish_lessons(site, config)
+def answered(
+    site: Site, lease: Entry[Leased], answer: Answer, author: str, reason: str, *, done: bool
+) -> Verdict:
+    """Close a task that is not an attempt."""
     with site.ledger.transaction():
-        site.ledger.append(Memo(task_id(lease), **texts), author=author, task=lease.id)
-        # Whoever made an edit instead of, or as well as, a memo still gets it measured.
-        edited = tree != trees.tree_of(site.repo, parent)
-        entry = _record(site, lease, tree, answer, author) if edited else None
-        site.history.spend("memo", 0.0 if edited else answer.cost_usd)
-    if entry:
-        return verdict(judge.settle(site, entry))
-    return Verdict(
-        None, Outcome.RECORDED, None, "The memo is on record." if any(texts.values()) else "No memo."
-    )
+        site.history.spend(lease.record.kind, answer.cost_usd)
+        site.ledger.append(
+            Answered(task_id(lease), lease.record.kind, lease.record.subject, reason, done),
+            author=author,
+            task=lease.id,
+        )
+    return Verdict(None, Outcome.RECORDED, None, reason)
 
 
-def _record(site: Site, lease: Entry[Leased], tree: str, answer: Answer, author: str) -> Entry[Candidate]:
+def record_candidate(
+    site: Site, lease: Entry[Leased], tree: str, answer: Answer, author: str
+) -> Entry[Candidate]:
     repo, worker, parent = site.repo, lease.record.worker, lease.record.parent
     paths = tuple(change.path for change in trees.changes(repo, parent.commit, tree))
     patch = trees.patch(repo, parent.commit, tree)
@@ -186,3 +187,7 @@ def _record(site: Site, lease: Entry[Leased], tree: str, answer: Answer, author:
             seconds=time.time() - lease.time,
         )
         return site.ledger.append(candidate, author=author, task=lease.id)
+
+
+def _worktree(site: Site, worker: str) -> Worktree:
+    return site.worktree(f"work-{worker}")

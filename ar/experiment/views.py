@@ -129,6 +129,7 @@ def _move_branch(site: Site, config: Config) -> bool:
     targets = folder.targets(site, config)
     for seq, when, commit, message in sorted(_champions(site, done)):
         changes = trees.changes(repo, tip, commit)
+        targets += tuple(change.path for change in trees.changes(repo, site.created.baseline, commit))
         wanted = {
             change.path: change.after
             for change in changes

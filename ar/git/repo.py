@@ -159,14 +159,18 @@ def discover(start: Path) -> Repo:
     return Repo(root, git_dir, common_dir)
 
 
-def initialise(folder: Path) -> Repo:
-    """Make a repository whose first commit holds what is in `folder`."""
-    made = process.run(["git", "init", "--quiet"], cwd=folder, timeout=60)
-    if made.failure:
-        raise ArError(
-            f"`git init` {made.failure} in {folder}. Check that git is installed.\n{tail(made.stderr)}"
-        )
-    repo = discover(folder)
-    repo.read("add", "--all")
-    repo.read("commit", "--quiet", "--allow-empty", "--message", "Start")
+def initialise(folder: Path, *, add: bool = True) -> Repo:
+    """Give `folder` a repository with a first commit: of its files with `add`, else an empty one."""
+    try:
+        repo = discover(folder)
+    except NoRepository:
+        repo = None
+    if add or not repo:
+        made = process.run(["git", "init", "--quiet"], cwd=folder, timeout=60)
+        if made.failure:
+            raise ArError(f"`git init` {made.failure} in {folder}.\n{tail(made.stderr)}")
+        repo = discover(folder)
+    if add:
+        repo.read("add", "--all")
+    repo.read("commit", "--quiet", "--allow-empty", "--message", "Start", *([] if add else ["--only"]))
     return repo

@@ -27,6 +27,15 @@ class Worktree:
     def exists(self) -> bool:
         return self.path.is_dir() and self._index.exists()
 
+    @property
+    def is_ready(self) -> bool:
+        """Whether it has been reset since `mark_unready`."""
+        return self.exists and not self._unready.exists()
+
+    def mark_unready(self) -> None:
+        if self.exists:
+            self._unready.touch()
+
     def reset(self, commit: str, keep: Sequence[str] = ()) -> None:
         """Make the folder hold `commit` and nothing else, apart from the untracked paths in `keep`."""
         try:
@@ -61,6 +70,10 @@ class Worktree:
         return self.path.with_name(self.path.name + ".index")
 
     @property
+    def _unready(self) -> Path:
+        return self.path.with_name(self.path.name + ".unready")
+
+    @property
     def _lock(self) -> Path:
         return self._index.with_name(self._index.name + ".lock")
 
@@ -71,12 +84,14 @@ class Worktree:
         if not self.exists:
             self.remove()
             self.path.mkdir(parents=True, mode=0o700)
+            self._unready.touch()
         self._lock.unlink(missing_ok=True)  # a worktree has one user at a time, so its owner was killed
         self._git("read-tree", "--reset", "-u", commit)
         self._git(
             "clean", "-ffdxq", *("--exclude=/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path) for path in keep)
         )
         self._lend_repository(commit)
+        self._unready.unlink(missing_ok=True)
 
     def _lend_repository(self, commit: str) -> None:
         own = self.path / ".git"

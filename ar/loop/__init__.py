@@ -11,14 +11,15 @@ from ar import cancel, files, process
 from ar.errors import ArError
 from ar.experiment import audit, folder, retention, steps, views
 from ar.experiment.site import Site
-from ar.experiment.steps import Verdict
+from ar.experiment.steps import Idle, Verdict
 from ar.loop.choices import proposer_for
 from ar.loop.limits import Limits, Stop
 from ar.loop.retries import Retries
 from ar.models import ModelError
 from ar.proposers import NothingLeft, Proposer
-from ar.records import LoopOptions, LoopStarted, LoopStopped, State
+from ar.records import LoopOptions, LoopStarted, LoopStopped, State, TaskKind
 from ar.strategy.frontier import Approach
+from ar.tasks import Tasks
 
 WORKER = "1"
 
@@ -79,6 +80,8 @@ def stop(site: Site, wait: float = 30) -> bool:
 
 def _wind_up(site: Site) -> str:
     """Audit and prune. Returns what the stop reason should add."""
+    if not site.history.epoch().record.samples or site.history.epoch().record.imported:
+        return ""
     try:
         audit.audit(site, again=False)
     except (ArError, cancel.Cancelled) as error:
@@ -96,20 +99,25 @@ def _attempts(site: Site, proposer: Proposer, limits: Limits) -> NoReturn:
     while True:
         limits.check()
         try:
-            verdicts = steps.recover(site) or [_attempt(site, proposer, limits)]
-            limits.verdicts += [verdict for verdict in verdicts if verdict.attempt]
+            limits.verdicts += steps.recover(site) or _attempt(site, proposer, limits)
             retries.reset()
         except ModelError as error:  # the proposer's, or a judge's
             retries.wait_out(error)
 
 
-def _attempt(site: Site, proposer: Proposer, limits: Limits) -> Verdict:
+def _attempt(site: Site, proposer: Proposer, limits: Limits) -> list[Verdict]:
+    """One task. Returns its verdict, if that counts towards the limits."""
     limits.keep_interval()
-    now, options = steps.situation(site), limits.options
-    limits.check_curriculum(now.stage)
-    task = steps.next_task(site, WORKER, Approach(options.strategy, options.seed, proposer.reads(now)), now)
+    options = limits.options
+    research = options.only == TaskKind.SESSION and not limits.verdicts
+    desk = Tasks(
+        site, Approach(options.strategy, options.seed, limits.since, research, proposer.reads), options.only
+    )
+    task = steps.next_task(site, desk, WORKER)
+    if isinstance(task, Idle):
+        raise Stop(State.PAUSED if task.blocked else State.DONE, task.reason)
     try:
-        answer = task.answer or proposer.propose(task, now, limits.dollars_left())
+        answer = task.answer or proposer.propose(task, limits.dollars_left())
     except NothingLeft as reason:
         steps.abandon(site, str(reason), WORKER)
         raise Stop(State.DONE, str(reason)) from None
@@ -117,7 +125,8 @@ def _attempt(site: Site, proposer: Proposer, limits: Limits) -> Verdict:
         site.history.spend("failed call", error.cost_usd)
         steps.abandon(site, str(error), WORKER)
         raise
-    return steps.submit(site, answer, task.task_id, WORKER, limits.options.proposer)
+    verdict = steps.submit(site, desk, answer, task.task_id, WORKER, options.proposer)
+    return [verdict] if verdict.attempt or task.kind != TaskKind.MEMO else []
 
 
 def _awake(options: LoopOptions) -> AbstractContextManager[None]:

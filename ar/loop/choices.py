@@ -10,6 +10,7 @@ from typing import Any
 from ar import files, shell
 from ar.errors import ArError
 from ar.experiment import folder
+from ar.experiment.optimiser import situation
 from ar.experiment.site import Site
 from ar.git import checkout
 from ar.models import Model
@@ -62,10 +63,14 @@ def options_for(site: Site, given: dict[str, Any], base: LoopOptions | None = No
 
 
 def proposer_for(site: Site, options: LoopOptions) -> Proposer:
-    tuner = Tuner(options.seed, "hill" if options.strategy == Strategy.HILL else options.sampler)
+    tuner = Tuner(
+        lambda: situation(site),
+        options.seed,
+        "hill" if options.strategy == Strategy.HILL else options.sampler,
+    )
     if options.proposer == "tuner":
         return tuner
-    model = ModelProposer(model_for(options), 60 * options.proposer_minutes)
+    model = ModelProposer(model_for(options), 60 * options.proposer_minutes, site.name)
     return Paired(model, tuner) if options.proposer.endswith("+tuner") else model
 
 
@@ -78,9 +83,9 @@ def model_for(options: LoopOptions) -> Model:
 def last_options(site: Site) -> LoopOptions | None:
     """How the last loop ran. If there have only been single runs, their proposer, with the default limits."""
     if loop := site.ledger.last(LoopStarted, single=False):
-        return loop.record.options
+        return replace(loop.record.options, only="")
     run = site.ledger.last(LoopStarted)
-    return replace(run.record.options, max_iterations=LoopOptions.max_iterations) if run else None
+    return replace(run.record.options, max_iterations=LoopOptions.max_iterations, only="") if run else None
 
 
 def interrupted_rest(site: Site) -> LoopOptions | None:

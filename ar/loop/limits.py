@@ -7,8 +7,7 @@ from ar import cancel
 from ar.experiment import folder
 from ar.experiment.site import Site
 from ar.experiment.steps import Verdict
-from ar.records import Candidate, Decision, LoopOptions, LoopWaiting, Outcome, Staged, State
-from ar.store.tables import Stage
+from ar.records import Candidate, LoopOptions, LoopWaiting, Outcome, State
 from ar.text import count, duration
 
 MAX_CRASHES = 5
@@ -26,7 +25,7 @@ class Limits:
     """Every limit counts from the start of this loop."""
 
     def __init__(self, site: Site, options: LoopOptions) -> None:
-        self.options = options
+        self.options, self.since = options, site.ledger.head()[0]
         self.verdicts: list[Verdict] = []
         self.deadline = time.time() + 3600 * options.max_hours
         self._history = site.history
@@ -45,24 +44,16 @@ class Limits:
             cancel.sleep(due - time.time())
             self.check()
 
-    def check_curriculum(self, stage: Stage | None) -> None:
-        staged = self._history.ledger.last(Staged)
-        if staged and not stage:
-            raise Stop(State.DONE, f"The curriculum is finished. {staged.record.reason}")
-        if (
-            stage
-            and stage.budget
-            and self._history.ledger.count(Decision, after=staged.seq if staged else 0) >= stage.budget
-        ):
-            raise Stop(
-                State.PAUSED, f"Stage {stage.name} is stuck after its {count(stage.budget, 'attempt')}."
-            )
-
     def check(self) -> None:
         cancel.check()
         options = self.options
         crashes = list(takewhile(lambda verdict: verdict.outcome == Outcome.CRASHED, reversed(self.verdicts)))
-        idle = sum(1 for _ in takewhile(lambda verdict: not verdict.promoted, reversed(self.verdicts)))
+        idle = sum(
+            1
+            for _ in takewhile(
+                lambda verdict: verdict.attempt and not verdict.promoted, reversed(self.verdicts)
+            )
+        )
         if len(self.verdicts) >= options.max_iterations:
             raise Stop(State.DONE, f"Reached the limit of {count(options.max_iterations, 'attempt')}.")
         if time.time() >= self.deadline:

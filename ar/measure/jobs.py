@@ -1,13 +1,15 @@
 """Running an evaluator once, at a time when nothing of ours disturbs it."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ar import files, process
-from ar.measure import metrics
+from ar.errors import ArError
+from ar.measure import expressions, metrics
+from ar.records import Instrument
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,8 @@ class Job:
     metrics: Sequence[str] = ()
     """None for a command whose exit status is all that counts."""
     grep: str = ""
+    instruments: Sequence[Instrument] = ()
+    """A metric with the name of one is computed from the metrics that its parameters name."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,13 @@ class Result:
 
 
 def execute(job: Job) -> Result:
-    out, err = metrics.Reader(job.metrics, job.grep), metrics.Reader(job.metrics, job.grep)
+    derived = {each.name: each for each in job.instruments if each.name in job.metrics}
+    printed = list(
+        dict.fromkeys(
+            n for name in job.metrics for n in (derived[name].parameters if name in derived else [name])
+        )
+    )
+    out, err = metrics.Reader(printed, job.grep), metrics.Reader(printed, job.grep)
     done = process.run(
         job.command, cwd=job.cwd, env=job.env, timeout=job.timeout, on_stdout=out.feed, on_stderr=err.feed
     )
@@ -44,7 +54,23 @@ def execute(job: Job) -> Result:
     except metrics.MetricError as error:
         return Result(done.seconds, done.output, error=str(error))
     values = {name: reading.value for name, reading in readings.items() if reading.value is not None}
-    return Result(done.seconds, done.output, values, readings[job.metrics[0]].unit)
+    try:
+        values |= {
+            name: expressions.evaluate(each.expression, values, callable_(job.instruments))
+            for name, each in derived.items()
+        }
+    except ArError as error:
+        return Result(
+            done.seconds, done.output, error=f"printed values that an instrument fails on ({error})"
+        )
+    return Result(
+        done.seconds, done.output, values, "" if job.metrics[0] in derived else readings[job.metrics[0]].unit
+    )
+
+
+def callable_(instruments: Iterable[Instrument]) -> dict[str, tuple[Sequence[str], str]]:
+    """In the form that an expression can call."""
+    return {each.name: (each.parameters, each.expression) for each in instruments}
 
 
 @contextmanager

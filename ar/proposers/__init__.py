@@ -20,6 +20,6 @@ class Proposer(Protocol):
         """Whether its next proposal comes from reading a brief."""
         ...
 
-    def propose(self, task: Task, now: Situation, max_usd: float | None) -> Answer:
+    def propose(self, task: Task, max_usd: float | None) -> Answer:
         """Edit the targets in the task's workdir, and say what was done."""
         ...

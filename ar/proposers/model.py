@@ -13,6 +13,7 @@ from ar.strategy.frontier import Situation, Task
 class ModelProposer:
     model: Model
     timeout: float
+    experiment: str
 
     @property
     def billing(self) -> str:
@@ -21,23 +22,23 @@ class ModelProposer:
     def reads(self, now: Situation) -> bool:
         return True
 
-    def propose(self, task: Task, now: Situation, max_usd: float | None) -> Answer:
-        edits = task.kind != TaskKind.MEMO
+    def propose(self, task: Task, max_usd: float | None) -> Answer:
+        edits = bool(task.targets)
         request = Request(
-            mode="propose" if edits else str(task.kind),
+            mode="propose" if task.kind == TaskKind.CROSSOVER else str(task.kind),
             prompt=task.brief,
             schema=task.schema,
             workdir=task.workdir,
             timeout=self.timeout,
-            system=resources.render("proposer.md.j2") if edits else "",
-            editable=task.targets if edits else (),
+            system=resources.render("proposer.md.j2") if edits and task.kind != TaskKind.BOOTSTRAP else "",
+            editable=task.targets,
             max_usd=max_usd,
-            extra={"task_id": task.task_id, "kind": task.kind, "experiment": now.name},
+            extra={"task_id": task.task_id, "kind": task.kind, "experiment": self.experiment},
         )
         try:
             reply = self.model.ask(request)
         except ModelError as error:
-            if edits or error.trouble != Trouble.BROKEN:
+            if task.kind != TaskKind.MEMO or error.trouble != Trouble.BROKEN:
                 raise
             return Answer("", cost_usd=error.cost_usd)  # a memo is not worth stopping for
         return answers.read_answer(reply.data, reply.cost_usd)

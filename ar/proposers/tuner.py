@@ -1,6 +1,7 @@
 """The tuner as proposer: it needs no model, and changes nothing but the values of the knobs."""
 
 import os
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -20,6 +21,7 @@ MEMORY = 1000
 
 @dataclass(frozen=True)
 class Tuner:
+    look: Callable[[], Situation]
     seed: int
     sampler: str = "default"
 
@@ -30,7 +32,10 @@ class Tuner:
     def reads(self, now: Situation) -> bool:
         return False
 
-    def propose(self, task: Task, now: Situation, max_usd: float | None) -> Answer:
+    def propose(self, task: Task, max_usd: float | None) -> Answer:
+        if task.brief:
+            raise NothingLeft("What is left needs a model, and the tuner is none.")
+        now = self.look()
         settings = active_knobs(now, task.parent.commit)
         if not settings:
             raise ArError(
@@ -79,14 +84,15 @@ class Paired:
             or any(not each.candidate.answer.settings for each in since)
         )
 
-    def propose(self, task: Task, now: Situation, max_usd: float | None) -> Answer:
+    def propose(self, task: Task, max_usd: float | None) -> Answer:
         if task.brief:
-            return self.model.propose(task, now, max_usd)
+            return self.model.propose(task, max_usd)
         try:
-            return self.tuner.propose(task, now, max_usd)
+            return self.tuner.propose(task, max_usd)
         except NothingLeft:
+            now = self.tuner.look()
             brief = compile_brief(now, Leased("", task.kind, now.epoch.number, task.parent), task.workdir)
-            return self.model.propose(replace(task, brief=brief), now, max_usd)
+            return self.model.propose(replace(task, brief=brief), max_usd)
 
 
 def active_knobs(now: Situation, commit: str) -> list[knob_files.Setting]:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 
 from ar.experiment.site import Site
-from ar.records import Decision, Imported, LoopStarted, LoopStopped, Outcome, Staged, State
+from ar.records import Answered, Decision, Imported, LoopStarted, LoopStopped, Outcome, Staged, State
 from ar.report.status import Status
 from ar.text import cell, count, dollars, duration, number, one_line, percent
 
@@ -18,6 +18,15 @@ HEADER = ("Domain", "Experiment", "Metric", "Runs", "Kept", "Discarded", "Crashe
 
 def terminal(site: Site, status: Status) -> str:
     """What matters most comes first: the gain, what backs it, the night, the diff, the failures."""
+    if site.history.epoch().record.protocol.objective.metric == "":  # a study, or a build before its tests
+        last = site.ledger.last(Answered)
+        plain = [
+            ("Loop", _night(site, status)),
+            ("Cost", _cost(status)),
+            ("Latest", one_line(last.record.reason, 300) if last else ""),
+        ]
+        plain.append(("Results", f"autoresearch report {site.name} --open"))
+        return "\n".join([site.name, *(_row(label, text) for label, text in plain if text)])
     epoch, audit = site.history.epoch().record, status.audit
     recent = [entry.record for entry in site.ledger.find(Decision, epoch=epoch.number, newest=SPARKS)]
     improved = (

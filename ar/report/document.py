@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import Literal
 
 from ar import cancel, files, resources
+from ar.build import builder, phases
 from ar.errors import ArError
+from ar.experiment import folder
 from ar.experiment.site import Site
-from ar.report import excerpts
+from ar.report import excerpts, study
 from ar.report.findings import LIVE, findings
 from ar.report.status import loop_state
+from ar.text import inert
 
 Format = Literal["html", "markdown"]
 
@@ -23,17 +26,24 @@ def render(site: Site, format: Format, *, refresh: bool = False) -> str:
     """With `refresh`, the page reloads itself every few seconds."""
     if format not in _FORMATS.values():
         raise ArError(f"A report cannot be {format!r}. Ask for html or markdown.")
-    found = findings(site)
+    config, written = folder.in_force(site, folder.recorded(site)), time.strftime("%Y-%m-%d %H:%M %Z")
+    if config.question:
+        template = f"research/report.{'md' if format == 'markdown' else 'html'}.j2"
+        return resources.render(
+            template, **study.contents(site, config.question), written=written, refresh=refresh
+        )
+    found, built = findings(site), "\n" + builder.summary(site) if config.spec else ""
     if format == "markdown":
         diff = excerpts.diff(found.patch, _MARKDOWN_DIFF_LIMIT)
-        return resources.render("report/report.md.j2", **vars(found), diff=diff, inert=excerpts.inert)
+        return resources.render("report/report.md.j2", **vars(found), diff=diff, inert=inert) + built
     return resources.render(
         "report/report.html.j2",
         **vars(found),
         diff=excerpts.diff(found.patch, _HTML_DIFF_LIMIT),
         diffs=excerpts.diffs(site.blobs, found.attempts.values()),
         ar=resources.spelling(),
-        written=time.strftime("%Y-%m-%d %H:%M %Z"),
+        written=written,
+        requirements=phases.requirements(site),
         refresh=refresh,
     )
 

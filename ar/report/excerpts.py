@@ -1,21 +1,15 @@
-"""Other people's text in a report: diffs cut to size, and words that Markdown must not obey."""
+"""Other people's text in a report: diffs cut to size."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ar.store.blobs import Blobs
 from ar.store.history import Attempt
-from ar.text import one_line, plain, redacted
+from ar.text import plain, redacted
 
 ATTEMPT_LIMIT = 12_000
 TOTAL_LIMIT = 1_000_000
 """Characters of one attempt's diff, and of all attempts' together."""
-
-_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#!]|^[-+=]|(?<=\d)[.)](?= )")
-# GitHub finds mentions, references, addresses and emoji after it has removed the backslashes.
-_LINKED = re.compile(r"@|#(?=\d)|:(?=\S)|\bwww(?=\.)|\bGH(?=-\d)", re.IGNORECASE)
-_WORD_JOINER = "\u2060"
 
 
 @dataclass(frozen=True)
@@ -57,9 +51,3 @@ def diffs(blobs: Blobs, attempts: Iterable[Attempt]) -> dict[int, Diff]:
             found[attempt.number] = shown = diff(blobs.text(attempt.candidate.patch), ATTEMPT_LIMIT)
             room -= len(shown.text)
     return found
-
-
-def inert(text: object, limit: int = 200) -> str:
-    """One line of Markdown that reads as `text`, in a table or out of one."""
-    line = _LINKED.sub(lambda match: match[0] + _WORD_JOINER, one_line(str(text), limit))
-    return _MARKUP.sub(r"\\\g<0>", line)

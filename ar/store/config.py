@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields
+from datetime import date
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,7 +25,7 @@ def split_list(text: str, separator: str = ",") -> tuple[str, ...]:
     return tuple(item.strip() for item in row if item.strip())
 
 
-def _join_list(items: Iterable[object], separator: str = ",") -> str:
+def join_list(items: Iterable[object], separator: str = ",") -> str:
     line = io.StringIO()
     csv.writer(line, delimiter=separator, lineterminator="").writerow(map(str, items))
     return line.getvalue()
@@ -102,7 +103,7 @@ def _list_key(
     return _key(
         (),
         lambda text: tuple(map(read, split_list(text, separator))),
-        lambda items: _join_list(map(write, items), separator),
+        lambda items: join_list(map(write, items), separator),
     )
 
 
@@ -159,6 +160,12 @@ class Config:
     """Variables whose change a replay should warn of."""
     retain_mb: float | None = _key(None, _number)
     retain_days: float | None = _key(None, _number)
+    calibration_runs: int = _key(10, lambda text: max(2, _pairs(text)))
+    question: str = _key("")
+    """Makes it a study, which needs no target, evaluator or metric."""
+    published_before: str = _key("", lambda text: date.fromisoformat(text).isoformat())
+    spec: str = _key("")
+    """Makes it a build, whose plan supplies them."""
     created: str = _key("")
 
     @property
@@ -196,11 +203,15 @@ def parse(text: str, source: object) -> Config:
         if not match or key not in _KEYS or not match[3]:
             continue
         # A shell reads its own comments, and a command must stay as it was typed.
-        typed = match[3] if key.endswith("_cmd") else re.sub(r"\s+#\s.*", "", match[3].replace("\xa0", " "))
+        typed = (
+            match[3]
+            if key.endswith(("_cmd", "question"))
+            else re.sub(r"\s+#\s.*", "", match[3].replace("\xa0", " "))
+        )
         value = read_value(key, typed, where)
         if values.setdefault(key, value) != value:
             raise ArError(f"{where}: {key} is set twice, to different values. Delete one of the lines.")
-    for key in _REQUIRED:
+    for key in () if values.keys() & {"question", "spec"} else _REQUIRED:
         if not values.get(key):
             raise ArError(f"{source} has no {key}. Add a line `{key}: ...` to it.")
     config = Config(**values)

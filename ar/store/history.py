@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from ar.errors import ArError
 from ar.records import (
     Abandoned,
+    Answered,
     Candidate,
     Commitment,
     Created,
     Decision,
     Epoch,
     Evaluation,
+    Instrument,
     Leased,
-    Memo,
     Noise,
     Purpose,
     Role,
@@ -73,7 +74,7 @@ class History:
     def open_lease(self, worker: str) -> Entry[Leased] | None:
         lease = self.ledger.last(Leased, worker=worker)
         closed = lease and any(
-            self.ledger.last(kind, task=task_id(lease)) for kind in (Candidate, Abandoned, Memo)
+            self.ledger.last(kind, task=task_id(lease)) for kind in (Candidate, Abandoned, Answered)
         )
         return None if closed else lease
 
@@ -81,6 +82,9 @@ class History:
         """What the workers that were active lately are doing."""
         workers = {entry.record.worker for entry in self.ledger.find(Leased, newest=32)}
         return [lease.record for worker in sorted(workers) if (lease := self.open_lease(worker))]
+
+    def instruments(self) -> dict[str, Instrument]:
+        return {entry.record.name: entry.record for entry in self.ledger.find(Instrument)}
 
     def staged(self) -> Staged:
         entry = self.ledger.last(Staged)

@@ -62,7 +62,9 @@ def proof(history: History) -> Proof | None:
 
 
 def _holdout(history: History, audited: Audited) -> tuple[str | None, str | None]:
-    committed = history.ledger.last(Commitment, commit=audited.commit) or history.ledger.last(Commitment)
+    committed = history.ledger.last(Commitment, commit=audited.commit) or history.ledger.last(
+        Commitment, holdout=True
+    )
     if not committed:
         return None, None
     revealed = history.ledger.last(Revealed, handle=committed.record.handle)

@@ -37,8 +37,8 @@ class Stage:
     """None for a last stage that goes on improving."""
     mutations: tuple[str, ...] = ()
     about: str = ""
-    target: tuple[str, ...] = ()
-    """In place of the experiment's targets."""
+    config: tuple[tuple[str, Any], ...] = ()
+    """Keys of config.cfg that differ during this stage. Its own `checks_cmd` stands in for earlier goals."""
     budget: int = 0
     """Attempts after which a loop gives up; 0 for no limit."""
 
@@ -94,7 +94,8 @@ def curriculum_text(name: str, project: Path) -> str:
 
 def stages(text: str, source: object) -> tuple[Stage, ...]:
     found = []
-    for number, row in enumerate((load(text, source) if text else None) or [], 1):
+    rows = (load(text, source) if text else None) or []
+    for number, row in enumerate(rows.get("stages", [rows]) if isinstance(rows, dict) else rows, 1):
         try:
             found.append(_stage({key.lower(): value for key, value in row.items()}, number))
         except (AttributeError, KeyError, TypeError, ValueError) as error:
@@ -114,6 +115,10 @@ def _stage(row: dict[str, Any], number: int) -> Stage:
 
     goal = configs.constraint(f"goal<={row['goal']}").bound if row.get("goal") else None
     name, about = str(row.get("name", number)), str(row.get("about", ""))
+    keys = tuple(
+        (key, configs.read_value(key, text, f"Stage {name}"))
+        for key, text in (row.get("config") or {}).items()
+    )
     way = configs.direction(row["direction"])
     return Stage(
         name,
@@ -122,7 +127,7 @@ def _stage(row: dict[str, Any], number: int) -> Stage:
         goal,
         listed("mutations"),
         about,
-        listed("target"),
+        keys,
         int(row.get("budget", 0)),
     )
 
@@ -135,10 +140,9 @@ def staged(config: Config, curriculum: tuple[Stage, ...], index: int, skipped: f
     stage = curriculum[index]
     earlier = [each.reached for each in curriculum[:index] if each.reached and each.name not in skipped]
     return replace(
-        config,
+        replace(config, **dict(stage.config)),
         metric=stage.metric,
         metric_direction=stage.direction,
         metric_grep=config.metric_grep if stage.metric == config.metric else "",
-        target=stage.target or config.target,
-        require=(*config.require, *earlier),
+        require=(*config.require, *([] if "checks_cmd" in dict(stage.config) else earlier)),
     )

@@ -8,14 +8,14 @@ from typing import Any
 from ar import resources
 from ar.git import checkout
 from ar.measure import noise
-from ar.records import Answer, Leased, Memo, Outcome, TaskKind
+from ar.records import Answer, Evaluation, Leased, Memo, Outcome, Purpose, TaskKind
 from ar.store.history import Attempt, task_id
 from ar.store.ledger import Entry
 from ar.strategy import evidence, lines
 from ar.strategy.frontier import Situation, Task
 from ar.text import plain, tail
 
-RECENT, FAILURES, LESSONS = 20, 3, 8
+RECENT, FAILURES, LESSONS, STALLED = 20, 3, 8, 8
 
 # Shares of `brief_chars`. Measured evidence comes before a model's own notes.
 PROGRAM, SOURCES, EVALUATOR, EVIDENCE, MEMO = 0.15, 0.33, 0.1, 0.15, 0.05
@@ -57,7 +57,16 @@ def task(now: Situation, entry: Entry[Leased], workdir: Path, reads: bool) -> Ta
             f"Cross attempt {lease.parent.attempt} with attempt {lease.mate.attempt}", cost_usd=0.0
         )
     text = compile_brief(now, lease, workdir) if reads else ""
-    return Task(task_id(entry), lease.kind, workdir, text, now.config.target, lease.parent, asked, ready)
+    return Task(
+        task_id(entry),
+        lease.kind,
+        workdir,
+        text,
+        () if lease.kind == TaskKind.MEMO else now.config.target,
+        lease.parent,
+        asked,
+        ready,
+    )
 
 
 def compile_brief(now: Situation, lease: Leased, workdir: Path) -> str:
@@ -85,9 +94,10 @@ def compile_brief(now: Situation, lease: Leased, workdir: Path) -> str:
         sources=_sources(now, workdir, int(size * SOURCES)),
         evaluator=_evaluator(now, int(size * EVALUATOR)),
         evidence=evidence.gather(now, lease, recent, memo, int(size * EVIDENCE)),
+        printed=_champions_output(now),
         last=recent[0] if recent else None,
         forecasts=evidence.forecasts(recent),
-        stalled=len(lines.stall(now.recent)) >= lines.PLATEAU,
+        stalled=len(lines.stall(now.recent)) >= STALLED,
         failures=[_failure(now, attempt) for attempt in recent if _failed(attempt)][:FAILURES],
         memo={key: _clipped(getattr(memo, key), int(size * MEMO / 4)) for key in MEMO_FIELDS}
         if memo
@@ -132,3 +142,18 @@ def _evaluator(now: Situation, room: int) -> list[Excerpt]:
         for file in scripts
         if checkout.FOLDER not in file.path or file.path.endswith((".py", ".sh", ".js", ".mjs"))
     ][:1]
+
+
+def _champions_output(now: Situation) -> str:
+    """What the evaluator says of the champion, if that is more than the metric: a profile, or failing tests."""
+    ledger, number = now.history.ledger, now.champion.attempt
+    entries = ledger.find(Evaluation, attempt=number, epoch=now.epoch.number, newest=30)
+    ours = (
+        run
+        for e in entries
+        if e.record.purpose in (Purpose.TRIAL, Purpose.CALIBRATION)
+        for run in e.record.runs
+    )
+    run = next((run for run in ours if run.commit == now.champion.commit and run.values), None)
+    output = tail(now.blobs.text(run.output), 60, now.config.brief_chars // 12) if run else ""
+    return output if "\n" in output else ""

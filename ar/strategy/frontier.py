@@ -1,7 +1,8 @@
 """What to do next. Each rule looks at the ledger and may offer a task; the first offer is taken."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from random import Random
@@ -69,7 +70,11 @@ class Approach:
     strategy: Strategy | None = None
     """None for the config's."""
     seed: int = 0
-    reads: bool = True
+    since: int | None = None
+    """The record at which the asking loop started."""
+    research: bool = False
+    """Open a research session, whatever else is pending."""
+    reads: Callable[[Situation], bool] = field(default=lambda _: True)
     """False for the tuner, which needs no brief, writes no memo, and has its own ways off a plateau."""
 
 
@@ -81,7 +86,7 @@ class Task:
     """A worktree to edit, at the folder that setup ran in."""
     brief: str
     targets: tuple[str, ...]
-    """From `workdir`."""
+    """What may be edited, from `workdir`."""
     parent: Version
     schema: dict[str, Any]
     """Of the answer."""
@@ -91,7 +96,7 @@ class Task:
 
 def plan(now: Situation, worker: str, approach: Approach) -> Leased:
     plain = Leased(worker, TaskKind.PROPOSE, now.epoch.number, now.champion)
-    if not approach.reads:
+    if not approach.reads(now):
         return plain
     rng = Random(f"{approach.seed}/{now.history.last_number()}/{worker}")
     return _memo(now, plain) or _attempt(now, plain, approach.strategy or now.config.strategy, rng)

@@ -1,0 +1,85 @@
+"""The tasks of an experiment with a metric: attempts, crossovers and memos."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from ar.experiment import epochs, folder, judge, steps, views
+from ar.experiment.site import Site
+from ar.experiment.steps import Idle, Verdict
+from ar.git import trees
+from ar.records import Answer, Decision, Leased, Memo, Staged, TaskKind
+from ar.store.ledger import Entry
+from ar.strategy import brief, frontier
+from ar.strategy.frontier import Approach, Situation, Task
+from ar.text import count, redacted
+
+
+def situation(site: Site) -> Situation:
+    config, epoch = epochs.current(site)
+    return Situation(
+        name=site.name,
+        repo=site.repo,
+        history=site.history,
+        blobs=site.blobs,
+        config=config,
+        program=folder.recorded(site).program,
+        epoch=epoch,
+        champion=site.history.champion(epoch),
+        subdir=site.created.subdir,
+        targets=folder.targets(site, config),
+        tables=folder.strategy_tables(site),
+        stage=folder.stage(site),
+    )
+
+
+@dataclass(frozen=True)
+class Optimiser:
+    """Made anew for each task, since it remembers what it has read."""
+
+    site: Site
+    approach: Approach
+
+    def plan(self, worker: str) -> Leased | Idle:
+        now, ledger = self._now, self.site.ledger
+        views.refresh(self.site, now.config)
+        entry = ledger.last(Staged)
+        if entry and not now.stage and folder.curriculum(self.site):
+            return Idle(f"The curriculum is finished. {entry.record.reason}")
+        if now.stage and now.stage.budget:
+            # A stage with a goal gets a new budget from each loop, and has none when worked on by hand.
+            since = self.approach.since if now.stage.reached else 0
+            used = 0 if since is None else ledger.count(Decision, after=max(since, entry.seq if entry else 0))
+            if used >= now.stage.budget and now.stage.reached:
+                return Idle(f"Stage {now.stage.name} is stuck after {count(used, 'attempt')}.", blocked=True)
+            if used >= now.stage.budget:
+                staged = now.history.staged()
+                ledger.append(
+                    replace(
+                        staged, index=staged.index + 1, reason=f"Stage {now.stage.name} used its attempts."
+                    )
+                )
+                return replace(self).plan(worker)
+        return frontier.plan(now, worker, self.approach)
+
+    def task(self, lease: Entry[Leased], workdir: Path) -> Task:
+        return brief.task(self._now, lease, workdir, self.approach.reads(self._now))
+
+    def close(self, lease: Entry[Leased], answer: Answer, author: str) -> Verdict:
+        site, config = self.site, folder.read(self.site)
+        tree = steps.edited_tree(site, lease.record, folder.targets(site, config))
+        with site.ledger.transaction():
+            if lease.record.kind == TaskKind.MEMO:
+                texts = {key: redacted(str(answer.more.get(key) or ""))[:4000] for key in brief.MEMO_FIELDS}
+                site.ledger.append(Memo(**texts), author=author, task=lease.id)
+                views.publish_lessons(site, config)
+                # Whoever made an edit instead of, or as well as, a memo still gets it measured.
+                if tree == trees.tree_of(site.repo, lease.record.parent.commit):
+                    said = "The memo is on record." if any(texts.values()) else "No memo was written."
+                    return steps.answered(site, lease, answer, author, said, done=True)
+            entry = steps.record_candidate(site, lease, tree, answer, author)
+        return steps.verdict(judge.settle(site, entry))
+
+    @cached_property
+    def _now(self) -> Situation:
+        return situation(self.site)

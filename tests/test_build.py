@@ -1,0 +1,102 @@
+"""Building the calculator's specification, with a scripted model that makes mistakes."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+from projects import ROOT, Project
+
+import ar
+from ar.build import plan
+
+
+@pytest.fixture
+def empty(tmp_path):
+    (tmp_path / "calc").mkdir()
+    shutil.copy(ROOT / "examples/calculator/SPEC.md", tmp_path / "calc")
+    return Project(tmp_path / "calc")
+
+
+@pytest.fixture
+def bridge(tmp_path):
+    return ["--model-cmd", f"exec {sys.executable} -S {ROOT}/tests/calculator_bridge.py {tmp_path}/asked"]
+
+
+def standings(project):
+    return [each["standing"] for each in project.json("phase")["phases"]]
+
+
+def test_built_end_to_end_through_mistakes_and_a_kill_in_every_phase(empty, bridge, tmp_path):
+    empty.run("build", "SPEC.md", "--no-loop", "--budget", 4)
+    kills = 0
+    while True:
+        loop = empty.start("resume", *bridge)
+        (tmp_path / "asked.kill").write_text(str(loop.pid))
+        said = loop.communicate()[0]
+        if loop.returncode != -9:
+            break
+        kills += 1
+    assert kills >= 7 and "The build is finished. Not met: 0" in " ".join(said.split()), said
+    assert standings(empty) == ["done"] * 7
+    history = {each["description"]: each for each in empty.json("history")}
+    expected = {
+        "tokenizer 1": "rejected",
+        "parser 1": "invalid",
+        "parser 2": "rejected",
+        "optimize 1": "checks_failed",
+    }
+    assert {name: history[name]["outcome"] for name in expected} == expected
+    assert (
+        "tests/test_parser.py" in history["parser 1"]["reason"]
+        and "breaks tokenizer>=1" in history["parser 2"]["reason"]
+    )
+    assert history["optimize 2"]["promoted"] and "pass on the skeleton" in empty.run("trace").stdout
+    assert set(empty.json("phase", "validate").values()) == {1} and not (empty.root / "calc").exists()
+    empty.run("report", "--out", "../report.html")
+    empty.run("apply")
+    code = "from calc.evaluator import evaluate; print(evaluate('(1 + 2) * 3 - 4 / 8'))"
+    assert (
+        subprocess.run([sys.executable, "-c", code], cwd=empty.root, capture_output=True).stdout == b"8.5\n"
+    )
+    assert "tests/test_parser.py" in empty.git("ls-tree", "-r", "autoresearch/build/spec")
+
+
+def test_review_one_phase_a_stuck_component_skip_and_reset(empty, bridge):
+    empty.run("build", "SPEC.md", "--no-loop", "--budget", 1, "--review")
+    empty.run("phase", "run", *bridge)
+    assert standings(empty)[:2] == ["done", "pending"]
+    assert "cannot be skipped" in empty.run("phase", "skip", status=1).stderr
+    assert "ready for your review" in empty.json("resume")["stop_reason"]
+    empty.run("phase", "approve")
+    status = empty.json("resume")
+    assert status["state"] == "paused" and "tokenizer is stuck" in status["stop_reason"]
+    assert "**Not met** (tokenizer)" in empty.read(".autoresearch/build/spec/report.md")
+    assert "parser is stuck" in empty.json("resume")["stop_reason"]
+    assert [each["met"] for each in empty.json("phase", "skip")["requirements"]] == [True, False, False]
+    attempts = len(empty.json("history"))
+    assert not any(each["met"] for each in empty.json("phase", "reset", "--to", "build")["requirements"])
+    task = empty.json("next")
+    assert "NotImplementedError" in task["brief"] and task["targets"] == ["calc/tokenizer.py"]
+    empty.run("phase", "reset", "--to", "architect")
+    assert empty.json("next")["kind"] == "architect" and len(empty.json("history")) == attempts
+
+
+@pytest.mark.parametrize(
+    ("change", "own", "message"),
+    [
+        ({"depends": ["b"]}, (), "no component"),
+        ({"files": ["../a.py"]}, (), "within the project"),
+        ({"files": ["checks"], "tests": ["checks/a.py"]}, (), "would be frozen"),
+        ({}, ("mine/test_b.py",), "belong to no component"),
+    ],
+)
+def test_a_bad_plan_is_sent_back(change, own, message):
+    component = {"name": "a", "files": ["a.py"], "tests": ["test_a.py"], **change}
+    with pytest.raises(ar.ArError, match=message):
+        plan.read({"components": [component], "test_cmd": "pytest {tests}"}, own)
+
+
+def test_the_slash_command_takes_a_specification(empty):
+    assert "Set up build/spec" in empty.run("slash", "setup", input="SPEC.md").stdout
+    assert "# Task: research" in empty.run("slash", "run", input="").stdout
