@@ -242,6 +242,9 @@ class Run:
     timed_out: bool = False
     cost_usd: float | None = 0.0
     """Of its judge calls. None if the price of any is unknown."""
+    judge_calls: int = 0
+    machine: str = ""
+    """Empty for the coordinator's own."""
 
 
 @dataclass(frozen=True)
@@ -264,6 +267,10 @@ class LoopOptions:
     seed: int = 0
     strategy: Strategy | None = None
     sampler: str = "default"
+    workers: int = 1
+    worker_env: tuple[str, ...] = ()
+    """Each is NAME=a,b,...: one value for each worker."""
+    cluster: str = ""
     only: str = ""
     """Stop after this one research session, or this phase of a build."""
 
@@ -326,6 +333,7 @@ class Epoch(Record):
     environment: dict[str, str] = field(default_factory=dict)
     search_path: str = ""
     """The user's PATH, so that a loop started from elsewhere finds the same interpreter."""
+    judged: bool = False
     imported: bool = False
     """From another tool's log. Its attempts have no commit, patch or runs, and `start` is the best it kept."""
 

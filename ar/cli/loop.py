@@ -48,6 +48,9 @@ _OPTIONS = [
         "--strategy", type=click.Choice(list(map(str, Strategy))), help="Where attempts start [auto]."
     ),
     click.option("--sampler", type=click.Choice(SAMPLERS), help="The tuner's method."),
+    click.option("--workers", type=click.IntRange(1, 64), metavar="N", help="Proposals side by side [1]."),
+    click.option("--worker-env", multiple=True, metavar="NAME=a,b", help="A value for each worker's runs."),
+    click.option("--cluster", metavar="ADDRESS", help="Run evaluations on this Dask scheduler."),
     click.option("--seed", type=int, help="For the tuner and the strategy."),
 ]
 

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Mapping
+import typing
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,6 +24,14 @@ from ar.text import tail
 PREPARE_SECONDS = 3600
 
 
+class Elsewhere(typing.Protocol):
+    """Other machines, which take over the runs of trials and audits."""
+
+    def runs(self, bench: "Bench", order: Sequence[tuple[Role, str]], seed: int) -> list[Run]:
+        """As `Bench.runs`, all on one machine."""
+        ...
+
+
 @dataclass(frozen=True)
 class Bench:
     site: Site
@@ -38,6 +47,19 @@ class Bench:
     @property
     def worktree(self) -> Worktree:
         return self.site.worktree(f"bench-{self.slot}")
+
+    def runs(self, order: Sequence[tuple[Role, str]], seed: int) -> list[Run]:
+        """Run these commits back to back, up to the first that fails."""
+        done: list[Run] = []
+        for role, commit in order:
+            if not done or not done[-1].error:
+                checking = role == Role.CHECKS
+                done.append(
+                    self.execute(role, commit, self.protocol.checks_cmd, 0)
+                    if checking
+                    else self.measure(role, commit, seed)
+                )
+        return done
 
     def measure(self, role: Role, commit: str, seed: int) -> Run:
         run = self.execute(role, commit, self.protocol.evaluate_cmd, seed, self.protocol.metrics)
@@ -89,11 +111,15 @@ class Bench:
             result.error,
             result.timed_out,
             bill.cost_usd,
+            bill.calls,
         )
 
     def _job(self, command: str, seed: int) -> jobs.Job:
         workdir = self.worktree.path / self.site.created.subdir
-        env = self._remap.variables(self.search_path, workdir) | {"AR_SEED": str(seed)}
+        env = self._remap.variables(self.search_path, workdir) | {
+            "AR_SEED": str(seed),
+            **dict(self.site.device),
+        }
         env.pop("AR_BASELINE", None)
         if self.baseline is not None:
             env["AR_BASELINE"] = json.dumps(self.baseline)

@@ -101,6 +101,7 @@ def record(
         seconds=median(run.seconds for run in runs),
         cost_usd=runs[0].cost_usd,
         printed=dict(knowing(bench, runs[0]).baseline or {}),
+        judged=runs[0].judge_calls > 0,
         relative=units.relative,
         unit=runs[0].unit,
         environment=fingerprint(config.record_env),

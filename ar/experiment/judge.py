@@ -23,7 +23,6 @@ from ar.records import (
 )
 from ar.store.config import Config
 from ar.store.ledger import Entry
-from ar.text import some
 
 
 def settle(site: Site, entry: Entry[Candidate]) -> Decision:
@@ -47,6 +46,8 @@ def settle(site: Site, entry: Entry[Candidate]) -> Decision:
 
 def policy_now(site: Site, config: Config, epoch: Epoch) -> tuple[Policy, str]:
     """The policy with `auto` resolved, and why it resolved that way."""
+    if site.elsewhere:
+        return replace(config.policy, rule=Rule.PAIRED), "Only a pair, run on one machine, can be compared."
     if config.decision != Rule.AUTO:
         return config.policy, "Set in config.cfg."
     proposals = [
@@ -91,13 +92,14 @@ def _judge(
     if fault := screen.fault(site, config, epoch, candidate):
         return replace(blank, reason=fault), ()
     commit, tree = candidate.commit, candidate.tree
-    if not on_a_line and lease.parent.commit != champion.commit:
-        merged = trees.merge(site.repo, lease.parent.commit, champion.commit, commit)
-        if merged.conflicts:
-            clash = f"Attempt {champion.attempt} became champion meanwhile, and changed the same lines of"
-            return replace(
-                blank, reason=f"{clash} {some(merged.conflicts)}. Redo the change on top of it."
-            ), ()
+    overtaken = not on_a_line and lease.parent.commit != champion.commit
+    # The tuner's settings are a whole, and a change that conflicts is an alternative: both run as they are.
+    merged = (
+        trees.merge(site.repo, lease.parent.commit, champion.commit, commit)
+        if overtaken and not candidate.answer.settings
+        else None
+    )
+    if merged and not merged.conflicts:
         tree, description = merged.tree, candidate.answer.description
         commit = trees.commit(site.repo, tree, [champion.commit, commit], description, entry.time)
         site.repo.set_ref(f"{site.refs}/attempts/{candidate.attempt}", commit)
@@ -114,7 +116,9 @@ def _judge(
         trial.resume()
         before = standing(site, epoch, rival)
         filled = replace(blank, commit=commit, tree=tree, against=replace(rival, value=before.value))
-        with jobs.turn(alone=bool(before.differences)):
+        # Nothing else on this machine can bias an exact metric, a judge, or a run on hardware of its own.
+        alone = bool(before.differences) and not (epoch.judged or site.device or site.elsewhere)
+        with jobs.turn(alone=alone):
             return rule_on(trial, before, policy, filled, simpler=candidate.removed > candidate.added)
 
     decision, differences = contest(lease.parent if on_a_line else champion)

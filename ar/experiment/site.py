@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ar import files
 from ar.errors import ArError
@@ -21,6 +22,9 @@ from ar.store.history import History
 from ar.store.ledger import Ledger
 from ar.text import some
 
+if TYPE_CHECKING:
+    from ar.experiment.bench import Elsewhere
+
 LEDGER = "ledger.db"
 
 
@@ -30,6 +34,9 @@ class Site:
     name: str
     created: Created
     ledger: Ledger
+    device: tuple[tuple[str, str], ...] = ()
+    """Variables that give this worker's runs hardware of their own."""
+    elsewhere: "Elsewhere | None" = None
 
     @property
     def history(self) -> History:

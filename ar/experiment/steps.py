@@ -67,13 +67,17 @@ def verdict(decision: Decision) -> Verdict:
     )
 
 
-def recover(site: Site) -> list[Verdict]:
+def recover(site: Site, most: int | None = None) -> list[Verdict]:
     """Decide the candidates whose process was killed while it measured them."""
     workers = {entry.record.worker for entry in site.ledger.find(Candidate, newest=1)}
     workers |= {lock.name.removeprefix("worker-") for lock in site.lock("").glob("worker-*")}
     verdicts = []
     for worker in sorted(workers):
-        if site.history.undecided(worker) and not files.is_locked(site.lock(f"worker-{worker}")):
+        if (
+            len(verdicts) != most
+            and site.history.undecided(worker)
+            and not files.is_locked(site.lock(f"worker-{worker}"))
+        ):
             with files.locked(site.lock(f"worker-{worker}")):
                 if entry := site.history.undecided(worker):
                     verdicts.append(verdict(judge.settle(site, entry)))

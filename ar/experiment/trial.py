@@ -121,13 +121,8 @@ class RecordedTrial:
     def _fresh(self, roles: tuple[Role, ...]) -> Entry[Evaluation]:
         ledger = self.bench.site.ledger
         rng = Random(ledger.head()[1])  # unknown to the proposer, and new for every evaluation
-        seed, runs = rng.randrange(1 << 31), []
-        for role in rng.sample(roles, len(roles)):
-            commit = self.commits[role]
-            run = self.bench.check(commit) if role == Role.CHECKS else self.bench.measure(role, commit, seed)
-            assert run
-            runs.append(run)
-            if run.error:
-                break
+        seed, elsewhere = rng.randrange(1 << 31), self.bench.site.elsewhere
+        order = [(role, self.commits[role]) for role in rng.sample(roles, len(roles))]
+        runs = elsewhere.runs(self.bench, order, seed) if elsewhere else self.bench.runs(order, seed)
         evaluation = Evaluation(self.attempt, self.epoch.number, self.purpose, seed, tuple(runs))
         return ledger.append(evaluation, **self.refs)

@@ -1,10 +1,10 @@
-"""The loop: next, propose, submit, until a limit is reached or someone says stop."""
+"""A loop from start to stop. `workers.py` has the three steps that it repeats."""
 
 import os
 import shutil
 import time
-from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from dataclasses import dataclass, replace
 from typing import NoReturn
 
 from ar import cancel, files, process
@@ -15,13 +15,12 @@ from ar.experiment.steps import Idle, Verdict
 from ar.loop.choices import proposer_for
 from ar.loop.limits import Limits, Stop
 from ar.loop.retries import Retries
+from ar.loop.workers import work
 from ar.models import ModelError
 from ar.proposers import NothingLeft, Proposer
 from ar.records import LoopOptions, LoopStarted, LoopStopped, State, TaskKind
 from ar.strategy.frontier import Approach
 from ar.tasks import Tasks
-
-WORKER = "1"
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,11 @@ class LoopResult:
 
 def run(site: Site, options: LoopOptions, *, single: bool = False) -> LoopResult:
     """Own the experiment until the loop stops. However it stops, the reason is recorded."""
-    with files.locked(site.lock("loop"), busy=busy_message(site)), _awake(options):
+    with files.locked(site.lock("loop"), busy=busy_message(site)), _awake(options), ExitStack() as stack:
+        if options.cluster:
+            from ar.cluster import connect
+
+            site = replace(site, elsewhere=stack.enter_context(connect(options.cluster)))
         request = site.state / "stop"
         request.unlink(missing_ok=True)
         proposer = proposer_for(site, options)
@@ -44,7 +47,7 @@ def run(site: Site, options: LoopOptions, *, single: bool = False) -> LoopResult
         try:
             with cancel.when(lambda: "Stopped on request." if request.exists() else ""):
                 try:
-                    _attempts(site, proposer, limits)
+                    work(site, limits)
                 except Stop as stop:
                     stopped = LoopStopped(stop.state, str(stop) + ("" if single else _wind_up(site)))
         except (cancel.Cancelled, KeyboardInterrupt) as reason:
@@ -91,42 +94,6 @@ def _wind_up(site: Site) -> str:
     if config.retain_mb is not None or config.retain_days is not None:
         retention.prune(site, max_mb=None, max_days=None, yes=True)
     return ""
-
-
-def _attempts(site: Site, proposer: Proposer, limits: Limits) -> NoReturn:
-    steps.abandon(site, "The loop ended while the proposer was at work.", WORKER)
-    retries = Retries(site, limits)
-    while True:
-        limits.check()
-        try:
-            limits.verdicts += steps.recover(site) or _attempt(site, proposer, limits)
-            retries.reset()
-        except ModelError as error:  # the proposer's, or a judge's
-            retries.wait_out(error)
-
-
-def _attempt(site: Site, proposer: Proposer, limits: Limits) -> list[Verdict]:
-    """One task. Returns its verdict, if that counts towards the limits."""
-    limits.keep_interval()
-    options = limits.options
-    research = options.only == TaskKind.SESSION and not limits.verdicts
-    desk = Tasks(
-        site, Approach(options.strategy, options.seed, limits.since, research, proposer.reads), options.only
-    )
-    task = steps.next_task(site, desk, WORKER)
-    if isinstance(task, Idle):
-        raise Stop(State.PAUSED if task.blocked else State.DONE, task.reason)
-    try:
-        answer = task.answer or proposer.propose(task, limits.dollars_left())
-    except NothingLeft as reason:
-        steps.abandon(site, str(reason), WORKER)
-        raise Stop(State.DONE, str(reason)) from None
-    except ModelError as error:
-        site.history.spend("failed call", error.cost_usd)
-        steps.abandon(site, str(error), WORKER)
-        raise
-    verdict = steps.submit(site, desk, answer, task.task_id, WORKER, options.proposer)
-    return [verdict] if verdict.attempt or task.kind != TaskKind.MEMO else []
 
 
 def _awake(options: LoopOptions) -> AbstractContextManager[None]:

@@ -17,7 +17,7 @@ from ar.models import Model
 from ar.models.choice import back_end
 from ar.proposers import Proposer
 from ar.proposers.model import ModelProposer
-from ar.proposers.tuner import Paired, Tuner
+from ar.proposers.tuner import Paired, Taken, Tuner
 from ar.records import Decision, LoopOptions, LoopStarted, LoopStopped, Spent, Strategy
 from ar.store.config import read_value
 
@@ -38,7 +38,10 @@ INTERVAL = r"(?i)(\d{1,6})([smhd])|(hourly|daily|weekly|monthly)"
 
 def options_for(site: Site, given: dict[str, Any], base: LoopOptions | None = None) -> LoopOptions:
     """`base`, or the defaults, with what was given. Nothing in the result depends on the current folder."""
-    given = {name: value for name, value in given.items() if value is not None}
+    given = {name: value for name, value in given.items() if value not in (None, ())}
+    if "worker_env" in given:
+        given["worker_env"] = tuple(given["worker_env"])
+        given.setdefault("workers", given["worker_env"][0].count(",") + 1)
     if given.get("model_cmd"):
         given = {"proposer": "command", **given, "model_cmd": _anchored(site, given["model_cmd"])}
     if isinstance(given.get("every"), str):
@@ -56,15 +59,24 @@ def options_for(site: Site, given: dict[str, Any], base: LoopOptions | None = No
         raise ArError(f"There is no proposer {options.proposer!r}. Use {', '.join(PROPOSERS)}.")
     if options.proposer.startswith("command") and not options.model_cmd:
         raise ArError("The command proposer needs a bridge. Name it with --model-cmd.")
-    for name in ("max_iterations", "max_hours", "max_usd", "proposer_minutes"):
+    for name in ("workers", "max_iterations", "max_hours", "max_usd", "proposer_minutes"):
         if not 0 < getattr(options, name) < math.inf:
             raise ArError(f"--{name.replace('_', '-')} must be a finite number above zero.")
+    for each in options.worker_env:
+        if (
+            not re.fullmatch(r"[A-Za-z_]\w*=.+", each)
+            or len(set(each.partition("=")[2].split(","))) < options.workers
+        ):
+            raise ArError(
+                f"--worker-env {each} needs a different value for each of {options.workers} workers: NAME=a,b."
+            )
     return options
 
 
-def proposer_for(site: Site, options: LoopOptions) -> Proposer:
+def proposer_for(site: Site, options: LoopOptions, taken: Taken | None = None) -> Proposer:
     tuner = Tuner(
         lambda: situation(site),
+        taken or Taken(),
         options.seed,
         "hill" if options.strategy == Strategy.HILL else options.sampler,
     )

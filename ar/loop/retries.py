@@ -2,12 +2,11 @@
 
 import time
 
-from ar import cancel
 from ar.errors import ArError
 from ar.experiment.site import Site
 from ar.loop.limits import Limits, Stop
 from ar.models import ModelError, Trouble
-from ar.records import LoopWaiting, State
+from ar.records import State
 
 MAX_BROKEN = 5
 LONGEST_BACKOFF = 600.0
@@ -41,6 +40,4 @@ class Retries:
                 (error.retry_at or 0) - time.time(),
             )
             self._transient += 1
-        until = min(time.time() + pause, self._limits.deadline)
-        self._site.ledger.append(LoopWaiting(str(error), until))
-        cancel.sleep(until - time.time())
+        self._limits.sleep(self._site.history, str(error), time.time() + pause)

@@ -18,6 +18,7 @@ from ar.records import Judge
 
 @dataclass(frozen=True)
 class Bill:
+    calls: int
     priced_usd: float
     cost_usd: float | None
     """None if the price of any call is unknown."""
@@ -61,4 +62,4 @@ def read_receipts(path: Path) -> Bill:
         if each.get("error", Trouble.BROKEN) != Trouble.BROKEN
     ]
     priced = sum(filter(None, costs), 0.0)
-    return Bill(priced, None if None in costs else priced, outages[-1] if outages else None)
+    return Bill(len(receipts), priced, None if None in costs else priced, outages[-1] if outages else None)

@@ -1,11 +1,13 @@
 """The tuner as proposer: it needs no model, and changes nothing but the values of the knobs."""
 
 import os
+from collections import deque
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from random import Random
+from threading import Lock
 
 from ar.errors import ArError
 from ar.measure import noise
@@ -20,8 +22,18 @@ MEMORY = 1000
 
 
 @dataclass(frozen=True)
+class Taken:
+    """The settings handed out lately, shared by a loop's workers so that no two try the same."""
+
+    points: deque[tuple[int, tuner.Point]] = field(default_factory=lambda: deque(maxlen=256))
+    """Each after its epoch's number."""
+    lock: Lock = field(default_factory=Lock)
+
+
+@dataclass(frozen=True)
 class Tuner:
     look: Callable[[], Situation]
+    taken: Taken
     seed: int
     sampler: str = "default"
 
@@ -42,15 +54,25 @@ class Tuner:
                 "The tuner needs knobs. Add a line such as `knobs: SIZE=1..64; MODE=a,b` to config.cfg."
             )
         current = {setting.knob.name: setting.value for setting in settings}
-        history, loss, sigma = _observations(now, settings, task.parent.attempt)
-        point = tuner.suggest(
-            [setting.knob for setting in settings],
-            tuner.Observation(current, loss),
-            history,
-            Random(f"{self.seed}/{now.history.last_number()}"),
-            noise=sigma,
-            sampler=self.sampler,
-        )
+        with self.taken.lock:
+            history, loss, sigma = _observations(now, settings, task.parent.attempt)
+            # Until its result is in, a setting that another worker is trying counts as no better than this one.
+            tried = [each.point for each in history]
+            pending = [
+                point
+                for epoch, point in self.taken.points
+                if epoch == now.epoch.number and point not in tried
+            ]
+            point = tuner.suggest(
+                [setting.knob for setting in settings],
+                tuner.Observation(current, loss),
+                history
+                + [tuner.Observation(each, loss) for each in pending if each.keys() == current.keys()],
+                Random(f"{self.seed}/{now.history.last_number()}/{len(pending)}"),
+                noise=sigma,
+                sampler=self.sampler,
+            )
+            self.taken.points.append((now.epoch.number, point or current))
         if point is None:
             raise NothingLeft("Every setting of the knobs has been tried.")
         changed = [setting for setting in settings if point[setting.knob.name] != setting.value]
@@ -86,6 +108,7 @@ class Paired:
 
     def propose(self, task: Task, max_usd: float | None) -> Answer:
         if task.brief:
+            self.tuner.taken.points.clear()  # on other code, they are new again
             return self.model.propose(task, max_usd)
         try:
             return self.tuner.propose(task, max_usd)

@@ -80,7 +80,7 @@ class History:
 
     def open_leases(self) -> list[Leased]:
         """What the workers that were active lately are doing."""
-        workers = {entry.record.worker for entry in self.ledger.find(Leased, newest=32)}
+        workers = {entry.record.worker for entry in self.ledger.find(Leased, newest=80)}
         return [lease.record for worker in sorted(workers) if (lease := self.open_lease(worker))]
 
     def instruments(self) -> dict[str, Instrument]:

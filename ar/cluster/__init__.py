@@ -1,0 +1,1 @@
+"""Evaluations on other machines, through dask.distributed."""
