@@ -22,6 +22,9 @@ def test_the_wheel_holds_every_shipped_file(tmp_path):
     )
     (wheel,) = tmp_path.glob("*.whl")
     zipfile.ZipFile(wheel).extractall(tmp_path / "site")
-    code = "from ar import demo; print(demo.__file__, demo.prepare('compress', None, print).experiment.next().brief)"
+    code = (
+        "from ar import demo; example = demo.find('compress'); folder = demo.copy(example, None);"
+        "print(demo.__file__, demo.set_up(example, folder, {}, print).next().brief)"
+    )
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path / "site", capture_output=True, text=True)
     assert str(tmp_path / "site") in done.stdout and "OFFSET_BITS" in done.stdout, done.stderr

@@ -3,26 +3,92 @@
 import shlex
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
 from ar import demo as demos
 from ar import resources
+from ar.api import Experiment
 from ar.cli.common import command, emit, note
+from ar.cli.loop import proposer_options
 from ar.cli.progress import narrated
-from ar.cli.setup import describe
+from ar.cli.setup import describe, setup
+from ar.errors import ArError
 
 
-@command("demo", "demo ~/ar-demo")
+@command("demo", "demo --example chess ~/ar-chess")
 @click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
-def demo(folder: Path | None) -> None:
-    """Optimise a small real program, with no key or network."""
-    made = demos.prepare("compress", folder, note)
-    note(f"\n{made.about}\n{describe(made.experiment.outlook())}\n")
+@click.option("--example", "name", default="compress", metavar="NAME", help=", ".join(demos.names()) + ".")
+@click.option("--no-loop", is_flag=True, help="Only set up, to go on with `next` or `loop`.")
+@proposer_options
+def demo(folder: Path | None, name: str, no_loop: bool, **given: Any) -> None:
+    """Optimise a small real program, with no key or network.
+
+    Some of the other examples need a model. Naming one makes it the proposer in any example.
+    """
+    example = demos.find(name)
+    options = demos.loop_options(example, given)
+    folder = demos.copy(example, folder)
+    missing = demos.missing_model(options)
+
+    def say(part: str, **values: object) -> str:
+        where = shlex.quote(str(folder))
+        return resources.render(
+            "demo.txt.j2", part=part, example=example, folder=where, ar=resources.spelling(), **values
+        )
+
+    if example.judged:
+        if missing:
+            raise ArError(say("no judge", problem=missing, setup=_setup_line(example)).strip())
+        note(say("judge", billing=demos.billing(options)).strip())
+    try:
+        experiment = demos.set_up(example, folder, options, note)
+    except ArError as error:
+        if not example.judged:
+            raise
+        raise ArError(say("judge failed", problem=error, setup=_setup_line(example)).strip()) from error
+    note(f"\n{example.about}\n" + (f"{describe(experiment.outlook())}\n" if example.setup else ""))
+    if no_loop:
+        return emit({**asdict(experiment.status()), "folder": folder}, say("ready", loop=_loop_line(options)))
+    if missing:
+        raise ArError(say("no model", problem=missing, loop=_loop_line(options)).strip())
+    scripted = "" if demos.names_a_model(given) else example.scripted
+    if scripted:
+        note(scripted)
     with narrated() as listener:
-        made.experiment.loop(on_event=listener, **made.loop)
-    status, diff = made.experiment.status(), made.experiment.apply(preview=True).diff
-    ending = resources.render(
-        "demo.txt.j2", status=status, diff=diff, folder=shlex.quote(str(made.folder)), ar=resources.spelling()
+        experiment.loop(on_event=listener, **options)
+    status = experiment.status()
+    diff = experiment.apply(preview=True).diff if status.kept else ""
+    ending = say(
+        "result", status=status, diff=diff, scripted=scripted, notebook=_notebook(example, experiment)
     )
-    emit({**asdict(status), "folder": made.folder, "diff": diff}, ending)
+    return emit({**asdict(status), "folder": folder, "diff": diff, "scripted": bool(scripted)}, ending)
+
+
+def _notebook(example: demos.Example, experiment: Experiment) -> list[str]:
+    if not example.study:
+        return []
+    from ar.research.notebook import Notebook
+
+    book = Notebook.read(experiment._site.ledger)
+    return list(map(book.line, book.items.values()))
+
+
+def _setup_line(example: demos.Example) -> str:
+    return _line(setup, example.setup)
+
+
+def _loop_line(options: demos.Options) -> str:
+    return _line(demo, options)
+
+
+def _line(of: click.Command, arguments: demos.Options) -> str:
+    """The flags that give a command these arguments."""
+    flags = {each.name: each.opts[0] for each in of.params}
+    return shlex.join(
+        word
+        for name, values in arguments.items()
+        for value in (values if isinstance(values, list | tuple) else [values])
+        for word in (flags[name], str(value))
+    )
