@@ -118,13 +118,20 @@ def run(
             start_new_session=True,
         )
         stack.enter_context(child)
-        stack.callback(_end_group, child.pid)
-        timed_out = _collect(child, stdout, stderr, started + timeout)
+        ending = stack.enter_context(ExitStack())
+        ending.callback(_end_group, child.pid)
+        timed_out = _collect(child, ending.close, stdout, stderr, started + timeout)
         seconds = time.monotonic() - started
     return Finished(child.returncode, timed_out, seconds, stdout.text(), stderr.text())
 
 
-def _collect(child: "subprocess.Popen[bytes]", stdout: _Ends, stderr: _Ends, deadline: float) -> bool:
+def _collect(
+    child: "subprocess.Popen[bytes]",
+    end_group: Callable[[], None],
+    stdout: _Ends,
+    stderr: _Ends,
+    deadline: float,
+) -> bool:
     """Read until the command has ended. True if its time ran out first."""
     assert child.stdout and child.stderr
     with selectors.DefaultSelector() as selector:
@@ -136,7 +143,7 @@ def _collect(child: "subprocess.Popen[bytes]", stdout: _Ends, stderr: _Ends, dea
             # End of file is no signal: a background child may hold the pipes open.
             ended = child.poll() is not None
             if ended:
-                _end_group(child.pid)
+                end_group()
             elif not selector.get_map():
                 time.sleep(pause)
                 pause = min(2 * pause, 0.05)

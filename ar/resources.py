@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import jinja2
 
 
+@cache
 def folder(name: str) -> Path:
     """A wheel has it inside the package; an editable install and the plugin folder have it beside."""
     package = Path(__file__).resolve().parent

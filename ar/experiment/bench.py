@@ -48,6 +48,11 @@ class Bench:
     def worktree(self) -> Worktree:
         return self.site.worktree(f"bench-{self.slot}")
 
+    @property
+    def originals(self) -> Path:
+        """Where the copied paths are kept as they were when first needed."""
+        return self.site.cache / "copies" / digest(codec.dumps(self.protocol).encode())[:12]
+
     def runs(self, order: Sequence[tuple[Role, str]], seed: int) -> list[Run]:
         """Run these commits back to back, up to the first that fails."""
         done: list[Run] = []
@@ -75,6 +80,11 @@ class Bench:
         if not self.protocol.checks_cmd:
             return None
         return self.execute(Role.CHECKS, commit, self.protocol.checks_cmd, 0, ())
+
+    def scan_ahead(self) -> None:
+        """While a candidate is being recorded. What a prepare command made is known only later."""
+        if not self.protocol.prepare_cmd:
+            self.worktree.scan_ahead(self.protocol.copy)
 
     def remove(self) -> None:
         files.remove(self.worktree.path.parent)
@@ -139,15 +149,14 @@ class Bench:
 
     @property
     def _remap(self) -> Remap:
-        return Remap(list({str(self.site.repo.root), self.site.created.root}), self.worktree.path)
+        return Remap(self.site.checkouts, self.worktree.path)
 
     def _lay_out(self, commit: str, prepared: list[str]) -> None:
         top = self.worktree.path
         self.worktree.reset(commit, keep=[*self.protocol.copy, *prepared])
         (top / self.site.created.subdir).mkdir(parents=True, exist_ok=True)
-        originals = self.site.cache / "copies" / digest(codec.dumps(self.protocol).encode())[:12]
         wanted = provisions.Provisions(self.protocol.copy, self.protocol.link)
-        provisions.provide(self.site.repo.root, originals, top, wanted)
+        provisions.provide(self.site.repo.root, self.originals, top, wanted)
         for path in self.hidden:
             if checkout.is_within(path, self.protocol.copy):
                 files.remove(top / path)

@@ -1,5 +1,6 @@
 """The tasks of an experiment with a metric: attempts, crossovers and memos."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -67,18 +68,29 @@ class Optimiser:
 
     def close(self, lease: Entry[Leased], answer: Answer, author: str) -> Verdict:
         site, config = self.site, folder.read(self.site)
-        tree = steps.edited_tree(site, lease.record, folder.targets(site, config))
-        with site.ledger.transaction():
-            if lease.record.kind == TaskKind.MEMO:
-                texts = {key: redacted(str(answer.more.get(key) or ""))[:4000] for key in brief.MEMO_FIELDS}
-                site.ledger.append(Memo(**texts), author=author, task=lease.id)
-                views.publish_lessons(site, config)
-                # Whoever made an edit instead of, or as well as, a memo still gets it measured.
-                if tree == trees.tree_of(site.repo, lease.record.parent.commit):
-                    said = "The memo is on record." if any(texts.values()) else "No memo was written."
-                    return steps.answered(site, lease, answer, author, said, done=True)
-            entry = steps.record_candidate(site, lease, tree, answer, author)
+        with ThreadPoolExecutor(1) as pool:
+            if lease.record.kind != TaskKind.MEMO:
+                pool.submit(
+                    epochs.bench_for(
+                        site, config, site.history.epoch().record, lease.record.worker
+                    ).scan_ahead
+                )
+            tree = steps.edited_tree(site, lease.record, folder.targets(site, config))
+            with site.ledger.transaction():
+                if lease.record.kind == TaskKind.MEMO:
+                    self._record_memo(lease, answer, author)
+                    # Whoever made an edit instead of, or as well as, a memo still gets it measured.
+                    if tree == trees.tree_of(site.repo, lease.record.parent.commit):
+                        wrote = any(map(answer.more.get, brief.MEMO_FIELDS))
+                        said = "The memo is on record." if wrote else "No memo was written."
+                        return steps.answered(site, lease, answer, author, said, done=True)
+                entry = steps.record_candidate(site, lease, tree, answer, author)
         return steps.verdict(judge.settle(site, entry))
+
+    def _record_memo(self, lease: Entry[Leased], answer: Answer, author: str) -> None:
+        texts = {key: redacted(str(answer.more.get(key) or ""))[:4000] for key in brief.MEMO_FIELDS}
+        self.site.ledger.append(Memo(**texts), author=author, task=lease.id)
+        views.publish_lessons(self.site, folder.read(self.site))
 
     @cached_property
     def _now(self) -> Situation:

@@ -42,7 +42,7 @@ class Site:
     def history(self) -> History:
         return History(self.ledger)
 
-    @property
+    @cached_property
     def state(self) -> Path:
         return self.ledger.path.parent
 
@@ -50,14 +50,19 @@ class Site:
     def blobs(self) -> Blobs:
         return Blobs(self.state / "blobs")
 
-    @property
+    @cached_property
     def project(self) -> Path:
         """The folder that setup ran in."""
         return self.repo.root / self.created.subdir
 
-    @property
+    @cached_property
     def folder(self) -> Path:
         return (Path.home() if self.created.user_scope else self.project) / FOLDER / self.name
+
+    @property
+    def checkouts(self) -> list[str]:
+        """The paths by which commands and editable installs may name the checkout."""
+        return list({str(self.repo.root), self.created.root})
 
     @property
     def refs(self) -> str:

@@ -145,7 +145,7 @@ def edited_tree(site: Site, lease: Leased, targets: Sequence[str]) -> str:
     worktree = _worktree(site, lease.worker)
     if not worktree.is_ready:
         worktree.reset(lease.parent.commit)  # deleted under the proposer, so the attempt is an empty one
-    return worktree.snapshot(lease.parent.commit, targets)
+    return worktree.snapshot(lease.parent.commit, targets, idle=lease.worker != MANUAL)
 
 
 def answered(
@@ -166,8 +166,7 @@ def record_candidate(
     site: Site, lease: Entry[Leased], tree: str, answer: Answer, author: str
 ) -> Entry[Candidate]:
     repo, worker, parent = site.repo, lease.record.worker, lease.record.parent
-    paths = tuple(change.path for change in trees.changes(repo, parent.commit, tree))
-    patch = trees.patch(repo, parent.commit, tree)
+    changes, patch = trees.changes_and_patch(repo, parent.commit, tree)
     commit = trees.commit(
         repo, tree, [parent.commit, *([lease.record.start] if lease.record.start else [])], answer.description
     )
@@ -185,7 +184,7 @@ def record_candidate(
             tree=tree,
             answer=replace(answer, more={}),
             patch=blob,
-            paths=paths,
+            paths=tuple(change.path for change in changes),
             added=added,
             removed=removed,
             seconds=time.time() - lease.time,

@@ -65,17 +65,27 @@ def store(repo: Repo, data: bytes) -> str:
 
 
 def changes(repo: Repo, old: str, new: str) -> list[Change]:
-    parts = names(repo.read("diff-tree", "-r", "-z", "--no-renames", old, new))
-    found = []
+    return _changes(repo.read("diff-tree", "-r", "-z", "--no-renames", old, new))
+
+
+def patch(repo: Repo, old: str, new: str, *, binary: bool = False) -> bytes:
+    return repo.read("diff-tree", "-r", "-p", "--no-renames", *(["--binary"] if binary else []), old, new)
+
+
+def changes_and_patch(repo: Repo, old: str, new: str) -> tuple[list[Change], bytes]:
+    raw, _, text = repo.read("diff-tree", "-r", "-z", "--raw", "-p", "--no-renames", old, new).partition(
+        b"\0\0"
+    )
+    return _changes(raw), text
+
+
+def _changes(raw: bytes) -> list[Change]:
+    parts, found = names(raw), []
     for details, path in zip(parts[::2], parts[1::2], strict=True):
         old_mode, new_mode, old_blob, new_blob, _ = details[1:].split()
         before = File(old_mode, old_blob) if int(old_mode) else None
         found.append(Change(path, before, File(new_mode, new_blob) if int(new_mode) else None))
     return found
-
-
-def patch(repo: Repo, old: str, new: str, *, binary: bool = False) -> bytes:
-    return repo.read("diff-tree", "-r", "-p", "--no-renames", *(["--binary"] if binary else []), old, new)
 
 
 def lines_changed(diff: bytes) -> tuple[int, int]:

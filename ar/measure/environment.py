@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from ar import process, resources, shell
@@ -19,7 +20,7 @@ class Remap:
     worktree: Path
 
     def text(self, text: str) -> str:
-        for old in sorted({*self.checkouts, *self._other_spellings(text)}, key=len, reverse=True):
+        for old in sorted({*self.checkouts, *_other_spellings(text, *self.checkouts)}, key=len, reverse=True):
             text = shell.replace_folder(text, old, "\0")
             if " " in old:
                 text = shell.replace_folder(text, old.replace(" ", "\\ "), "\1")
@@ -49,16 +50,18 @@ class Remap:
             **({"UV_NO_SYNC": "1"} if (workdir / ".venv").is_symlink() else {}),
         }
 
-    def _other_spellings(self, text: str) -> set[str]:
-        """Paths that reach the checkout through a symlink or the home folder."""
-        found = set()
-        for word in set(re.findall(r"(?:~|\$HOME|\$\{HOME\})?(?:/[\w.@+-]{1,255}){1,40}", text)):
-            for folder in (Path(word), *Path(word).parents):
-                spelled = re.sub(r"^\$\{?HOME\}?", "~", str(folder))
-                real = os.path.realpath(os.path.expanduser(spelled))
-                if spelled.startswith(("/", "~")) and real in self.checkouts:
-                    found.add(str(folder))
-        return found
+
+@lru_cache(maxsize=32)
+def _other_spellings(text: str, *checkouts: str) -> set[str]:
+    """Paths that reach the checkout through a symlink or the home folder."""
+    found = set()
+    for word in set(re.findall(r"(?:~|\$HOME|\$\{HOME\})?(?:/[\w.@+-]{1,255}){1,40}", text)):
+        for folder in (Path(word), *Path(word).parents):
+            spelled = re.sub(r"^\$\{?HOME\}?", "~", str(folder))
+            real = os.path.realpath(os.path.expanduser(spelled))
+            if spelled.startswith(("/", "~")) and real in checkouts:
+                found.add(str(folder))
+    return found
 
 
 def fingerprint(variables: Sequence[str]) -> dict[str, str]:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import date
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -191,6 +192,7 @@ def read_value(key: str, text: str, where: str) -> Any:
         raise ArError(f"{where}: {key} cannot be {text!r}: {error}.") from None
 
 
+@lru_cache(maxsize=8)
 def parse(text: str, source: object) -> Config:
     """Lines of `key: value`, split at the first colon. Keys that users add, and notes, are passed over."""
     values: dict[str, Any] = {}

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -20,6 +20,8 @@ from ar.store.key import Key, signing_key
 from ar.text import plain
 
 FORMAT_VERSION = 1
+DECODED = 1024
+"""How many entries stay decoded. Every step reads the latest ones again."""
 
 R = TypeVar("R", bound=Record, covariant=True)
 
@@ -76,10 +78,19 @@ def _field(name: str) -> str:
     return f"json_extract(data, '$.{name}')"
 
 
+@cache
+def _clause(*fields: str) -> str:
+    # The first indexed field named picks the index: without statistics SQLite may choose a wide one.
+    index = next((name for name in fields if name in _INDEXED), "kind")
+    tests = "".join(f" AND {_field(name)} = ?" for name in fields)
+    return f"FROM records INDEXED BY by_{index} WHERE kind = ? AND seq > ?{tests}"
+
+
 class Ledger:
     def __init__(self, path: Path, *, create: bool = False) -> None:
         self.path = path
         self.on_commit: Callable[[], None] = lambda: None
+        self._entry = lru_cache(DECODED)(self._read)
         with self._explained():
             # Each thread opens its own ledger; the check is off so that any thread may close one.
             self._db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
@@ -144,11 +155,13 @@ class Ledger:
         """Matching entries, oldest first. With `newest`, only that many, newest first."""
         where, parameters = self._where(kind, after, equal)
         where += "" if before is None else f" AND seq < {int(before)}"
-        order = "" if newest is None else f"DESC LIMIT {int(newest)}"
+        if newest is not None:
+            # All at once: a cursor left open would pin this connection to an old state of the ledger.
+            found = self._all(f"SELECT seq, id {where} ORDER BY seq DESC LIMIT {int(newest)}", parameters)
+            yield from (self._entry(kind, seq, id_) for seq, id_ in found)
+            return
         with self._explained():
-            rows = self._db.execute(f"SELECT * {where} ORDER BY seq {order}", parameters)
-            # A cursor left open would pin this connection to an old state of the ledger.
-            for row in rows if newest is None else rows.fetchall():
+            for row in self._db.execute(f"SELECT * {where} ORDER BY seq", parameters):
                 yield self.decode(kind, Row(*row))
 
     def last(self, kind: type[R], *, after: int = 0, **equal: object) -> Entry[R] | None:
@@ -163,13 +176,9 @@ class Ledger:
                 query = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY rowid DESC LIMIT 200"
                 found = self._db.execute(query, ['"' + plain(word).replace('"', "") + '"']).fetchall()
                 scores.update({seq: 1000 // len(found) for (seq,) in found})
-        rows = (
-            Row(*self._one("SELECT * FROM records WHERE seq = ?", [seq])) for seq, _ in scores.most_common()
-        )
-        return (
-            self.decode(kind, row)
-            for row in islice((row for row in rows if row.kind == kind.__name__), limit)
-        )
+        query = "SELECT id FROM records WHERE seq = ? AND kind = ?"
+        ids = ((seq, self._one(query, [seq, kind.__name__])) for seq, _ in scores.most_common())
+        return islice((self._entry(kind, seq, id_[0]) for seq, id_ in ids if id_), limit)
 
     def count(self, kind: type[Record], *, after: int = 0, **equal: object) -> int:
         where, parameters = self._where(kind, after, equal)
@@ -204,16 +213,22 @@ class Ledger:
     def _key(self) -> Key:
         return signing_key()
 
+    def _read(self, kind: type[Record], seq: int, id_: str) -> Entry[Any]:
+        """`id_` is for the cache: a number can be given out again after a rollback."""
+        return self.decode(kind, Row(*self._one("SELECT * FROM records WHERE seq = ?", [seq])))
+
     def _where(self, kind: type[Record], after: int, equal: dict[str, object]) -> tuple[str, list[object]]:
-        # The first indexed field named picks the index: without statistics SQLite may choose a wide one.
-        index = next((name for name in equal if name in _INDEXED), "kind")
-        tests = "".join(f" AND {_field(name)} = ?" for name in equal)
-        where = f"FROM records INDEXED BY by_{index} WHERE kind = ? AND seq > ?{tests}"
-        return where, [kind.__name__, after, *equal.values()]
+        return _clause(*equal), [kind.__name__, after, *equal.values()]
 
     def _one(self, query: str, parameters: Sequence[object] = ()) -> Any:
-        with self._explained():
-            return next(iter(self._db.execute(query, parameters).fetchall()), None)
+        return next(iter(self._all(query, parameters)), None)
+
+    def _all(self, query: str, parameters: Sequence[object]) -> list[Any]:
+        try:
+            return self._db.execute(query, parameters).fetchall()
+        except sqlite3.DatabaseError:
+            with self._explained():
+                raise
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
