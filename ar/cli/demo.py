@@ -13,7 +13,7 @@ from ar.api import Experiment
 from ar.cli.common import command, emit, note
 from ar.cli.loop import proposer_options
 from ar.cli.progress import narrated
-from ar.cli.setup import describe, setup
+from ar.cli.setup import describe
 from ar.errors import ArError
 
 
@@ -25,7 +25,8 @@ from ar.errors import ArError
 def demo(folder: Path | None, name: str, no_loop: bool, **given: Any) -> None:
     """Optimise a small real program, with no key or network.
 
-    Some of the other examples need a model. Naming one makes it the proposer in any example.
+    Some other examples need a model, and naming one makes it the proposer in any example. Each example has its
+    own limits, far below those shown here.
     """
     example = demos.find(name)
     options = demos.loop_options(example, given)
@@ -34,28 +35,22 @@ def demo(folder: Path | None, name: str, no_loop: bool, **given: Any) -> None:
 
     def say(part: str, **values: object) -> str:
         where = shlex.quote(str(folder))
-        return resources.render(
-            "demo.txt.j2", part=part, example=example, folder=where, ar=resources.spelling(), **values
-        )
+        values |= {"part": part, "example": example, "folder": where, "ar": resources.spelling()}
+        return resources.render("demo.txt.j2", **values).rstrip()
 
     if example.judged:
         if missing:
-            raise ArError(say("no judge", problem=missing, setup=_setup_line(example)).strip())
-        note(say("judge", billing=demos.billing(options)).strip())
-    try:
-        experiment = demos.set_up(example, folder, options, note)
-    except ArError as error:
-        if not example.judged:
-            raise
-        raise ArError(say("judge failed", problem=error, setup=_setup_line(example)).strip()) from error
+            raise ArError(say("no judge", problem=missing))
+        note(say("judge", billing=demos.billing(options)))
+    experiment = demos.set_up(example, folder, options, note)
     note(f"\n{example.about}\n" + (f"{describe(experiment.outlook())}\n" if example.setup else ""))
-    if no_loop:
-        return emit({**asdict(experiment.status()), "folder": folder}, say("ready", loop=_loop_line(options)))
-    if missing:
-        raise ArError(say("no model", problem=missing, loop=_loop_line(options)).strip())
     scripted = "" if demos.names_a_model(given) else example.scripted
     if scripted:
         note(scripted)
+    if no_loop:
+        return emit({**asdict(experiment.status()), "folder": folder}, say("ready", loop=_flags(options)))
+    if missing:
+        raise ArError(say("no model", problem=missing, loop=_flags(options)))
     with narrated() as listener:
         experiment.loop(on_event=listener, **options)
     status = experiment.status()
@@ -75,20 +70,10 @@ def _notebook(example: demos.Example, experiment: Experiment) -> list[str]:
     return list(map(book.line, book.items.values()))
 
 
-def _setup_line(example: demos.Example) -> str:
-    return _line(setup, example.setup)
-
-
-def _loop_line(options: demos.Options) -> str:
-    return _line(demo, options)
-
-
-def _line(of: click.Command, arguments: demos.Options) -> str:
-    """The flags that give a command these arguments."""
-    flags = {each.name: each.opts[0] for each in of.params}
+def _flags(options: demos.Options) -> str:
     return shlex.join(
         word
-        for name, values in arguments.items()
-        for value in (values if isinstance(values, list | tuple) else [values])
-        for word in (flags[name], str(value))
+        for name, values in options.items()
+        for value in (values if isinstance(values, tuple) else [values])
+        for word in ("--" + name.replace("_", "-"), f"{value:g}" if isinstance(value, float) else str(value))
     )
