@@ -67,6 +67,9 @@ class _Narrator:
                     f"What is measured has changed. New baseline: {number(data['baseline']['value'])}.",
                     "yellow",
                 )
+            case "LoopWaiting" if data["until"] <= event.time:  # a wait has ended early
+                self._say(one_line(data["reason"], 300), None)
+                self._now("going on")
             case "LoopWaiting":
                 wait = duration(max(0, data["until"] - time.time()))
                 self._say(f"Waiting {wait}. {one_line(data['reason'], 300)}", "yellow")

@@ -1,5 +1,6 @@
 """The audit: fresh runs of baseline against champion, and the only source of a reported gain."""
 
+import math
 from dataclasses import replace
 from itertools import takewhile
 from statistics import median
@@ -8,7 +9,6 @@ from ar import files
 from ar.experiment import epochs, holdout
 from ar.experiment.site import Site
 from ar.experiment.trial import RecordedTrial, RunFailed
-from ar.measure import jobs
 from ar.measure.intervals import gain_interval
 from ar.records import Audited, AuditStarted, Epoch, Evaluation, Purpose, Role, Version
 from ar.store.config import Config
@@ -42,7 +42,7 @@ def _measure(site: Site, config: Config, epoch: Epoch, champion: Version, blank:
     result = replace(blank, look=started.record.look)
     bench.remove()
     try:
-        with jobs.turn(alone=True):
+        with trial.turn(alone=True):
             trial.check()
             trial.pairs(config.audit_pairs)
             broken = trial.broken_constraint(config.audit_pairs)
@@ -51,8 +51,13 @@ def _measure(site: Site, config: Config, epoch: Epoch, champion: Version, blank:
     finally:
         bench.remove()
     # A repeat adds to the earlier pairs instead of replacing them, so a bad draw cannot be thrown back.
-    pairs = _all_pairs(site, epoch, champion)
-    found = gain_interval(epochs.scale(epoch), pairs, look=result.look)
+    machines, scale = _pairs_by_machine(site, epoch, champion), epochs.scale(epoch)
+    pairs, most = [pair for each in machines for pair in each], max(machines, key=len)
+    # Machines that are exact, and agree on the gain, differ in their values for a reason other than noise.
+    exact = len(set(most)) == 1 < len(most) and all(
+        math.isclose(scale.gain(*pair), scale.gain(*most[0])) for pair in pairs
+    )
+    found = gain_interval(scale, most if exact else pairs, look=result.look)
     result = replace(
         result,
         gain_percent=found.gain_percent,
@@ -60,8 +65,8 @@ def _measure(site: Site, config: Config, epoch: Epoch, champion: Version, blank:
         high=found.high,
         proven=found.proven and not broken,
         pairs=len(pairs),
-        baseline=median(old for old, _ in pairs),
-        champion=median(new for _, new in pairs),
+        baseline=median(old for old, _ in most),
+        champion=median(new for _, new in most),
         problem=broken[0] if broken else "",
     )
     return site.ledger.append(result, audit=started.id)
@@ -80,12 +85,13 @@ def _start(site: Site, epoch: Epoch, champion: Version) -> Entry[AuditStarted]:
     )
 
 
-def _all_pairs(site: Site, epoch: Epoch, champion: Version) -> list[tuple[float, float]]:
-    metric, pairs = epoch.protocol.objective.metric, []
+def _pairs_by_machine(site: Site, epoch: Epoch, champion: Version) -> list[list[tuple[float, float]]]:
+    metric, machines = epoch.protocol.objective.metric, dict[str, list[tuple[float, float]]]()
     for entry in site.ledger.find(
         Evaluation, attempt=champion.attempt, purpose=Purpose.AUDIT, epoch=epoch.number
     ):
         values = {run.role: run.values[metric] for run in entry.record.runs if run.values}
         if len(values) == 2:
+            pairs = machines.setdefault(entry.record.runs[0].machine, [])
             pairs.append((values[Role.INCUMBENT], values[Role.CANDIDATE]))
-    return pairs
+    return list(machines.values())

@@ -12,7 +12,6 @@ from ar.experiment import epochs, folder
 from ar.experiment.site import Site
 from ar.experiment.trial import RecordedTrial, RunFailed
 from ar.git import checkout
-from ar.measure import jobs
 from ar.measure.intervals import gain_interval
 from ar.records import Audited, Commitment, Epoch, HoldoutVerdict, Purpose, Revealed, Role
 from ar.store.config import Config
@@ -97,7 +96,7 @@ def _reveal(
         {"commitment": commitment},
     )
     try:
-        with jobs.turn(alone=True):
+        with trial.turn(alone=True):
             found = gain_interval(epochs.scale(epoch), trial.pairs(config.audit_pairs))
     except RunFailed as failure:
         return Revealed(handle, HoldoutVerdict.CRASHED, str(failure).replace("evaluator", "holdout", 1))

@@ -7,7 +7,7 @@ from ar.experiment import epochs, screen, views
 from ar.experiment.site import Site
 from ar.experiment.trial import RecordedTrial, RunFailed
 from ar.git import trees
-from ar.measure import jobs, noise, rules
+from ar.measure import noise, rules
 from ar.records import (
     Candidate,
     Decision,
@@ -117,8 +117,8 @@ def _judge(
         before = standing(site, epoch, rival)
         filled = replace(blank, commit=commit, tree=tree, against=replace(rival, value=before.value))
         # Nothing else on this machine can bias an exact metric, a judge, or a run on hardware of its own.
-        alone = bool(before.differences) and not (epoch.judged or site.device or site.elsewhere)
-        with jobs.turn(alone=alone):
+        alone = bool(before.differences) and not (epoch.judged or site.device)
+        with trial.turn(alone=alone):
             return rule_on(trial, before, policy, filled, simpler=candidate.removed > candidate.added)
 
     decision, differences = contest(lease.parent if on_a_line else champion)
@@ -149,7 +149,8 @@ def rule_on(
     """Fill in `blank` from the trial's runs. Also returns what they add to the noise window."""
     try:
         trial.check()
-        ruling = rules.decide(trial, before, policy, simpler=simpler)
+        where = trial.where if trial.spans_machines(blank.against.attempt) else None
+        ruling = rules.decide(trial, before, policy, simpler=simpler, where=where)
         outcome, reason = ruling.outcome, ruling.reason
         if outcome == Outcome.ACCEPTED and (broken := trial.broken_constraint(policy.max_pairs)):
             reason, outcome = broken[0], Outcome.REJECTED if broken[1] else Outcome.INCONCLUSIVE

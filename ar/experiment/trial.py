@@ -2,17 +2,20 @@
 
 import math
 from collections import deque
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from random import Random
 from statistics import median, stdev
 
 from ar.experiment.bench import Bench
-from ar.measure.rules import constraint_holds
+from ar.measure import jobs, noise
+from ar.measure.rules import Machine, constraint_holds
 from ar.records import Epoch, Evaluation, Purpose, Role, Run
 from ar.store.ledger import Entry
 from ar.text import number
 
 INCUMBENT_TRIES = 3
+RECENT = 300  # evaluations in which another machine's noise is looked for
 
 
 class RunFailed(Exception):
@@ -36,6 +39,7 @@ class RecordedTrial:
     stored: deque[Entry[Evaluation]] = field(default_factory=deque)
     """Evaluations to use before making new ones."""
     used: list[Entry[Evaluation]] = field(default_factory=list)
+    _machines: dict[str, Machine] = field(default_factory=lambda: {"": Machine()})
 
     def resume(self, after: int = 0) -> None:
         found = self.bench.site.ledger.find(
@@ -47,6 +51,37 @@ class RecordedTrial:
             if entry.record.epoch == self.epoch.number
             if all(run.commit == self.commits.get(run.role) for run in entry.record.runs)
         )
+
+    def turn(self, *, alone: bool) -> AbstractContextManager[None]:
+        """A cluster's worker takes its own turn. If it is on this machine, it would wait for ours for ever."""
+        return nullcontext() if self.bench.site.elsewhere else jobs.turn(alone=alone)
+
+    def spans_machines(self, incumbent: int) -> bool:
+        """Whether another machine makes these runs, made them, or measured the attempt `incumbent`."""
+        site = self.bench.site
+        its = site.ledger.find(
+            Evaluation, newest=RECENT, attempt=incumbent, purpose=Purpose.TRIAL, epoch=self.epoch.number
+        )
+        return bool(site.elsewhere) or any(
+            entry.record.runs[0].machine for found in (self.used, self.stored, its) for entry in found
+        )
+
+    def where(self) -> Machine:
+        """The machine of the latest run, with its noise as it was before this trial."""
+        name = self.used[-1].record.runs[0].machine
+        if name not in self._machines:
+            goal, repeats = self.epoch.protocol.objective, dict[tuple[int, str], list[float]]()
+            found = self.bench.site.ledger.find(
+                Evaluation, before=self.used[0].seq, newest=RECENT, epoch=self.epoch.number
+            )
+            for each in reversed([entry.record for entry in found if entry.record.purpose == Purpose.TRIAL]):
+                for run in each.runs:
+                    if run.machine == name and run.values:
+                        repeats.setdefault((each.attempt, run.commit), []).append(run.values[goal.metric])
+            scale = noise.Scale(goal.direction, self.epoch.relative)
+            window = [each for values in repeats.values() for each in noise.differences(scale, values)]
+            self._machines[name] = Machine(name, tuple(window[-noise.WINDOW :]))
+        return self._machines[name]
 
     def check(self) -> None:
         if self.epoch.protocol.checks_cmd:
@@ -74,7 +109,7 @@ class RecordedTrial:
         return [run for entry in self.used for run in entry.record.runs if run.role == role and not run.error]
 
     def values(self) -> dict[str, float]:
-        runs = self.runs(Role.CANDIDATE)
+        runs = self._by_machine()[-1]
         return {
             name: median(run.values[name] for run in runs) for name in self.epoch.protocol.metrics if runs
         }
@@ -85,8 +120,11 @@ class RecordedTrial:
             calibration = [sample[constraint.metric] for sample in self.epoch.samples]
             sigma = stdev(calibration) if len(calibration) > 1 else math.inf
             while True:
-                values = [run.values[constraint.metric] for run in self.runs(Role.CANDIDATE)]
-                holds = constraint_holds(constraint, values, sigma)
+                # Each machine's runs stand alone: any may show a breach, and the latest must show none.
+                for runs in self._by_machine():
+                    values = [run.values[constraint.metric] for run in runs]
+                    if (holds := constraint_holds(constraint, values, sigma)) is False:
+                        break
                 if holds is not None or len(values) >= most_runs:
                     break
                 self.candidate()
@@ -97,6 +135,13 @@ class RecordedTrial:
                     holds is False,
                 )
         return None
+
+    def _by_machine(self) -> list[list[Run]]:
+        """The candidate's runs, with those of the machine that ran it last at the end."""
+        found: dict[str, list[Run]] = {}
+        for run in self.runs(Role.CANDIDATE):
+            found[run.machine] = [*found.pop(run.machine, ()), run]
+        return list(found.values()) or [[]]
 
     def _evaluate(self, *roles: Role) -> dict[Role, float]:
         # The incumbent has passed before, so its failure says nothing about the candidate: try again.

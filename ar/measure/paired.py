@@ -1,10 +1,11 @@
 """The paired rule: a sequential test on fresh incumbent and candidate runs, so that drift cancels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from statistics import fmean, median
 
-from ar.measure.noise import differences, spread
+from ar.measure.noise import Scale, differences, spread
 from ar.measure.trials import Ruling, Standing, Trial
 from ar.records import Outcome, Policy, Rule
 
@@ -12,6 +13,17 @@ CLIP = 2.0  # the most that one pair counts for, in spreads, so that a spike dec
 SLOPE = 0.9  # of the pace that reaches the keep line at the last pair; a slower candidate is dropped
 SLACK = 1.3  # how far behind that pace a candidate may fall
 PARDON = 2.5  # extra slack once a loss turns out to have been a spike
+KNOWN = 10  # differences from which another machine's noise is trusted to be lower than ours
+
+
+@dataclass(frozen=True)
+class Machine:
+    """Where a run was made. Neither its values nor its noise say anything about another's."""
+
+    name: str = ""
+    """Empty for our own, which is the one that `Standing` describes."""
+    differences: tuple[float, ...] = ()
+    """Another machine's noise window."""
 
 
 def paired(
@@ -21,30 +33,38 @@ def paired(
     *,
     ties_win: bool = False,
     earlier: Sequence[tuple[float, float]] = (),
+    where: Callable[[], Machine] = Machine,
 ) -> Ruling:
     """Run pairs until the evidence crosses the keep line, falls behind, or `max_pairs` is reached.
 
     `earlier` pairs are known values of the two sides: they tell of the noise, and are not evidence.
+    `where` gives the machine of the trial's latest run. Only gains within pairs are added up across machines.
     """
     scale = standing.scale
     margin = 0.0 if ties_win else scale.margin(policy.min_effect, standing.value)
     limit = max(policy.max_pairs, policy.min_pairs, 1)
     pace = policy.strictness / math.sqrt(limit)
     clip = max(CLIP, 1.25 * pace)  # or a low `max_pairs` would put the keep line out of reach
-    olds, news = [old for old, _ in earlier], [new for _, new in earlier]
+    pairs: dict[Machine, list[tuple[float, float]]] = {}
     gains: list[float] = []
+    places: list[Machine] = []
+    spreads: dict[Machine, float] = {}
     slack, outcome, tied = SLACK, Outcome.INCONCLUSIVE, False
 
     for n in range(1, limit + 1):
         old, new = trial.pair()
-        olds.append(old)
-        news.append(new)
+        here = where()
+        pairs.setdefault(here, []).append((old, new))
+        places.append(here)
         gains.append(scale.gain(old, new))
+        olds, news = zip(*earlier, *pairs[here], strict=True)
         fresh = (*differences(scale, olds), *differences(scale, news))
-        s = spread((*standing.differences, *fresh))
-        scores = [_score(each - margin, s, clip) for each in gains]
+        s = spreads[here] = _spread(standing, here, fresh)
+        scores = [_score(each - margin, spreads[at], clip) for each, at in zip(gains, places, strict=True)]
         evidence, gain = sum(scores), _typical(gains, clip * s)
-        if n >= policy.min_pairs and evidence >= policy.strictness * math.sqrt(n) and gain > 0:
+        # One pair on a machine that has just taken over shows nothing of its noise.
+        enough = n >= policy.min_pairs and (bool(fresh) or len(pairs) == 1)
+        if enough and evidence >= policy.strictness * math.sqrt(n) and gain > 0:
             outcome = Outcome.ACCEPTED
             break
         if ties_win and n == limit and evidence >= 0 and gain >= 0:
@@ -55,25 +75,41 @@ def paired(
         if evidence >= floor - slack:
             continue
         maybe_spike = s > 0 and scores[-1] == -clip and slack == SLACK and n < limit
-        if maybe_spike and scale.gain(old, trial.candidate()) > margin:
+        if maybe_spike and scale.gain(old, trial.candidate()) > margin and where() == here:
             slack += PARDON
             continue
         if n < limit or evidence <= 0:
             outcome = Outcome.REJECTED
         break
 
-    pairs = f"{len(gains)} pair{'s' if len(gains) > 1 else ''} of runs"
+    old, new = median(olds[len(earlier) :]), median(news[len(earlier) :])
+    made = f"{len(gains)} pair{'s' if len(gains) > 1 else ''} of runs"
     noise = standing.percent(s / math.sqrt(2))
     verdict = _verdict(outcome, gain, margin, tied, policy)
     return Ruling(
         outcome,
-        f"{standing.change(gain)} over {pairs} (noise {noise} a run): {verdict}.",
+        f"{standing.change(gain)} over {made} (noise {noise} a run): {verdict}.",
         Rule.PAIRED,
-        value=median(news[len(earlier) :]),
+        value=_carried_over(scale, standing.value, old, new) if here.name else new,
         gain=gain,
-        differences=fresh if standing.differences or any(fresh) else (),
-        incumbent=median(olds[len(earlier) :]),
+        # All that our window learns from another machine is that the metric isn't exact after all.
+        differences=fresh if (not here.name if standing.differences else any(fresh)) else (),
+        incumbent=None if here.name else old,
     )
+
+
+def _spread(standing: Standing, machine: Machine, fresh: Sequence[float]) -> float:
+    if not machine.name:
+        return spread((*standing.differences, *fresh))
+    own = (*machine.differences, *fresh)
+    return spread(own) if len(own) >= KNOWN else max(spread(own), spread(standing.differences))
+
+
+def _carried_over(scale: Scale, stored: float, old: float, new: float) -> float:
+    """The stored value, moved as another machine's moved, so that an epoch's values stay on one scale."""
+    if old == stored:
+        return new
+    return stored * new / old if scale.relative and old > 0 else stored + (new - old)
 
 
 def _score(gain: float, s: float, clip: float) -> float:

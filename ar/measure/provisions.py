@@ -52,13 +52,7 @@ def provide(root: Path, originals: Path, worktree: Path, provisions: Provisions)
     Copies come from `originals`, taken from the checkout once, so that all runs see the same data.
     """
     if provisions.copy:
-        with files.locked(originals.with_suffix(".lock")):
-            if not originals.exists():
-                partial = originals.with_suffix(".partial")
-                for path in provisions.copy:
-                    (partial / path).parent.mkdir(parents=True, exist_ok=True)
-                    files.mirror(_source(root, path).resolve(), partial / path)
-                partial.rename(originals)
+        take_originals(root, originals, provisions.copy)
     for path in (*provisions.copy, *provisions.link):
         place = worktree / path
         place.parent.mkdir(parents=True, exist_ok=True)
@@ -67,6 +61,16 @@ def provide(root: Path, originals: Path, worktree: Path, provisions: Provisions)
         else:
             files.remove(place)
             (_link_packages if place.name == "node_modules" else os.symlink)(_source(root, path), place)
+
+
+def take_originals(root: Path, originals: Path, paths: Sequence[str]) -> None:
+    with files.locked(originals.with_suffix(".lock")):
+        if not originals.exists():
+            partial = originals.with_suffix(".partial")
+            for path in paths:
+                (partial / path).parent.mkdir(parents=True, exist_ok=True)
+                files.mirror(_source(root, path).resolve(), partial / path)
+            partial.rename(originals)
 
 
 def _source(root: Path, path: str) -> Path:

@@ -1,17 +1,17 @@
 """Keep or revert. Every rule is a function of the values its trial returns, so stored runs replay it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from statistics import fmean, median, stdev
 
 from ar.errors import ArError
 from ar.measure.noise import Scale, differences, run_noise, spread
-from ar.measure.paired import paired
+from ar.measure.paired import Machine, paired
 from ar.measure.trials import Ruling, Standing, Trial
 from ar.records import Constraint, Outcome, Policy, Rule
 
-__all__ = ["Ruling", "Standing", "Trial", "choose_rule", "constraint_holds", "decide"]
+__all__ = ["Machine", "Ruling", "Standing", "Trial", "choose_rule", "constraint_holds", "decide"]
 
 GREEDY_PATIENCE = 10  # losses in a row that cast doubt on the stored value
 GREEDY_DRIFT = 1.5  # spreads by which a fresh run must be worse to show that the machine has changed
@@ -31,9 +31,21 @@ ENOUGH_ATTEMPTS = 100  # a judgement: in a loop this long, good ideas are scarce
 CONSTRAINT_SIGMAS = 2.5
 
 
-def decide(trial: Trial, standing: Standing, policy: Policy, *, simpler: bool = False) -> Ruling:
-    """Measure a candidate as often as the policy's rule needs, and rule on it."""
+def decide(
+    trial: Trial,
+    standing: Standing,
+    policy: Policy,
+    *,
+    simpler: bool = False,
+    where: Callable[[], Machine] | None = None,
+) -> Ruling:
+    """Measure a candidate as often as the policy's rule needs, and rule on it.
+
+    `where` is given if other machines have a part in the runs or in the stored value. Only pairs count then.
+    """
     ties_win = simpler and policy.simplicity
+    if where:
+        return paired(trial, standing, policy, ties_win=ties_win, where=where)
     if policy.rule == Rule.GREEDY and not ties_win:
         return _greedy(trial, standing, policy)
     if policy.rule == Rule.MAD and not ties_win:
