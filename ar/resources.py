@@ -48,6 +48,7 @@ def _templates() -> "jinja2.Environment":
     for shown in (
         text.number,
         text.percent,
+        text.roughly,
         text.duration,
         text.one_line,
         text.some,

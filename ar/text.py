@@ -66,6 +66,11 @@ def percent(value: float | None) -> str:
     return f"{value:+.2g}%" if 0 < abs(value) < 0.1 else f"{value:+.1f}%"
 
 
+def roughly(value: float) -> str:
+    """Two digits, with no exponent for a large value."""
+    return f"{value:.2g}" if abs(value) < 10 else f"{value:.0f}"
+
+
 def duration(seconds: float) -> str:
     for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 1.5 * size:

@@ -1,19 +1,22 @@
 """What the engine itself costs, as ratios within one run: python benchmarks/engine.py [SECTION ...]
 
-The sections are attempt, ledger, workers and memory.
+The sections are memory, attempt, ledger and workers. With `openevolve-run` on PATH, attempt times that too.
 """
 
 import json
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
+
+import against_openevolve
 
 import ar
 from ar.git.repo import initialise
@@ -30,6 +33,7 @@ if json.load(sys.stdin)["mode"] == "propose":
     open("src/0/target.txt", "w").write(f"{10**6 + (n if n % 10 else -n)}\\n")
 print('{"description": "an edit", "cost_usd": 0}')
 """
+GIT = ["git", "-c", "user.name=a", "-c", "user.email=a@b", "-c", "gc.auto=0"]
 AUTORESEARCH = [sys.executable, "-m", "ar"]
 
 
@@ -49,19 +53,13 @@ def project(files: int, evaluator: str = EVALUATOR, wait: float = 0) -> tuple[Pa
     )
 
 
-def timed(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
 def quietly(command: list[str] | str, cwd: Path, stdin: bytes = b"") -> bytes:
     how = {"shell": isinstance(command, str), "check": True, "capture_output": True}
     return subprocess.run(command, cwd=cwd, input=stdin, **how).stdout
 
 
-def pace(experiment: ar.Experiment, attempts: int, **options: object) -> float:
-    """Seconds for each attempt of a loop, memos included, without its start and its closing audit."""
+def gaps(experiment: ar.Experiment, attempts: int, **options: object) -> list[float]:
+    """Seconds from each of a loop's verdicts to the next, without its start and its closing audit."""
     times: list[float] = []
 
     def note(event: ar.Event) -> None:
@@ -69,43 +67,40 @@ def pace(experiment: ar.Experiment, attempts: int, **options: object) -> float:
 
     lead = int(str(options.get("workers", 1)))
     experiment.loop(max_iterations=attempts + lead, patience=0, on_event=note, **options)
-    return (times[-1] - times[lead - 1]) / attempts
+    return [later - earlier for earlier, later in pairwise(times[lead - 1 :])]
+
+
+def bare_gaps(root: Path, bridge: str, attempts: int) -> list[float]:
+    times = [time.perf_counter()]
+    for n in range(attempts):
+        quietly(bridge, root, b'{"mode": "propose"}')
+        quietly([*GIT, "commit", "-qam", "an edit"], root)
+        quietly(EVALUATOR, root)
+        if n % 10:
+            quietly([*GIT, "reset", "-q", "--hard", "HEAD~1"], root)
+        times.append(time.perf_counter())
+    return [later - earlier for earlier, later in pairwise(times)]
 
 
 def attempt() -> None:
-    print("files   bare git   ar        ratio")
+    """The median is a reverted attempt. The mean has in it wins, which ar confirms, and memos."""
+    print("files   bare git        ar   ratio of medians   of means")
     for files in (50, 5000, 20_000):
         root, experiment, bridge = project(files)
         bare = root.with_name("bare")
-        quietly(["git", "clone", "-q", str(root), str(bare)], root)
-
-        def by_hand(bare: Path = bare, bridge: str = bridge) -> None:
-            for n in range(20):
-                quietly(bridge, bare, b'{"mode": "propose"}')
-                quietly(
-                    [
-                        "git",
-                        "-c",
-                        "user.name=a",
-                        "-c",
-                        "user.email=a@b",
-                        "-c",
-                        "gc.auto=0",
-                        "commit",
-                        "-qam",
-                        "x",
-                    ],
-                    bare,
-                )
-                quietly(EVALUATOR, bare)
-                if n % 10:
-                    quietly(["git", "reset", "-q", "--hard", "HEAD~1"], bare)
-
-        pace(experiment, 3, model_cmd=bridge)
-        time.sleep(1.1)  # git reads every file that is as new as its index
-        rounds = [(timed(by_hand) / 20, pace(experiment, 20, model_cmd=bridge)) for _ in range(5)]
-        theirs, ours = (1000 * median(each) for each in zip(*rounds, strict=True))
-        print(f"{files:<8}{theirs:4.0f} ms    {ours:4.0f} ms   {median(b / a for a, b in rounds):.2f}")
+        quietly([*GIT, "clone", "-q", str(root), str(bare)], root)
+        for _ in range(2):
+            bare_gaps(bare, bridge, 2), gaps(experiment, 10, model_cmd=bridge)
+            time.sleep(1.1)  # git reads every file that is as new as its index
+        theirs, ours = [], []
+        for _ in range(5):
+            theirs += bare_gaps(bare, bridge, 20)
+            ours += gaps(experiment, 20, model_cmd=bridge)
+        ratios = f"{median(ours) / median(theirs):19.2f}{mean(ours) / mean(theirs):11.2f}"
+        print(f"{files:<8}{1000 * median(theirs):5.0f} ms{1000 * median(ours):7.0f} ms{ratios}")
+    if command := shutil.which("openevolve-run"):
+        seconds = against_openevolve.seconds_per_iteration(command, Path(tempfile.mkdtemp(dir=Path.home())))
+        print(f"OpenEvolve: {1000 * seconds:.0f} ms an iteration")
 
 
 def grown(attempts: int) -> Path:
@@ -153,40 +148,42 @@ def ledger() -> None:
             f"status at {attempts:,}: {took['status', attempts] / took['python', attempts]:.2f} times Python's start"
         )
     for name in ("next", "submit"):
-        print(
-            f"{name} at 100,000: {took[name, 100_000] / took[name, 100]:.2f} times that at 100 ({took[name, 100]:.2f} s)"
-        )
+        print(f"{name} at 100,000: {took[name, 100_000] / took[name, 100]:.2f} times that at 100")
 
 
 def workers() -> None:
     paces = {}
     for count, attempts in ((1, 10), (8, 80)):
         _, experiment, bridge = project(50, wait=2)
-        paces[count] = pace(experiment, attempts, model_cmd=bridge, workers=count)
+        paces[count] = mean(gaps(experiment, attempts, model_cmd=bridge, workers=count))
     print(f"8 workers: {paces[1] / paces[8]:.2f} times the attempts of one")
+
+
+def peak_megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+        1 << (20 if sys.platform == "darwin" else 10)
+    )
 
 
 def memory() -> None:
     _, experiment, bridge = project(50)
-    for done in (200, 2000):
-        experiment.loop(model_cmd=bridge, max_iterations=done - experiment.status().attempts, patience=0)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-            1 << 20 if sys.platform == "darwin" else 1 << 10
-        )
-        children = subprocess.run(["pgrep", "-P", str(os.getpid())], capture_output=True).stdout.split()
-        worktrees = list(experiment._site.cache.glob("*/project"))
-        print(
-            f"after {done}: peak {peak:.0f} MB, {len(os.listdir('/dev/fd'))} descriptors, {len(children)} children, {len(worktrees)} worktrees"
-        )
-    flood = f"grep -qx 1 src/0/target.txt && yes 'a line of output' | head -c 1000000000; echo; {EVALUATOR}"
+
+    def sample(event: ar.Event) -> None:
+        if event.kind == "Decision" and event.data["attempt"] in (200, 1000, 2000):
+            children = subprocess.run(["pgrep", "-P", str(os.getpid())], capture_output=True).stdout.split()
+            worktrees = [path for path in experiment._site.cache.glob("*/project") if path.is_dir()]
+            counts = f"{len(os.listdir('/dev/fd'))} descriptors, {len(children)} children"
+            print(
+                f"after {event.data['attempt']}: peak {peak_megabytes():.0f} MB, {counts}, {len(worktrees)} worktrees"
+            )
+
+    experiment.loop(model_cmd=bridge, max_iterations=2000, patience=0, on_event=sample)
+    flood = f"grep -qx 1 src/0/target.txt && yes 'a line' | head -c 1000000000; echo; {EVALUATOR}"
     _, experiment, _ = project(50, flood)
     task = experiment.next()
     (task.workdir / "src/0/target.txt").write_text("1\n")
     verdict = experiment.submit(task, "flood")
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        1 << 20 if sys.platform == "darwin" else 1 << 10
-    )
-    print(f"after 1 GB of output: read {verdict.value}, peak {peak:.0f} MB")
+    print(f"after 1 GB of output: read {verdict.value}, peak {peak_megabytes():.0f} MB")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ categories:
   content: [headline, opening, structure, specificity, examples, length, tone]
   prompts: [instructions, examples, output-format, reasoning-steps, edge-cases, role, length]
   ml: [architecture, optimizer, schedule, regularisation, data, batch-size, initialisation]
+  optimization: [method, starting-points, local-refinement, perturbation, formulation, parameters]
   custom: [algorithm, structure, parameters, simplification]
 
 # A proposer names the type of its change. A patch over the type's limits is invalid.

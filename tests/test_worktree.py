@@ -62,4 +62,6 @@ def test_whatever_was_done_in_a_worktree_is_seen_and_undone(tmp_path, seed):
             expected[commits[-1]] = contents(fresh.path)
             assert expected[commits[-1]] == left
         elif rng.random() < 0.5:
-            worktree.scan_ahead(())
+            worktree.get_ahead()
+        if rng.random() < 0.5:
+            worktree.get_ahead((), rng.choice(commits))

@@ -12,7 +12,7 @@ from ar.experiment import builtins
 from ar.experiment.survey import survey
 from ar.records import Direction, Rule
 from ar.report.outlook import Outlook
-from ar.text import count, dollars, duration, number
+from ar.text import count, dollars, duration, number, roughly
 
 _DIRECTIONS = click.Choice(list(map(str, Direction)), case_sensitive=False)
 _RULES = click.Choice(list(map(str, Rule)), case_sensitive=False)
@@ -135,11 +135,11 @@ def _ask(given: dict[str, Any]) -> None:
 
 def describe(outlook: Outlook) -> str:
     runs, exact = count(outlook.runs, "run"), not outlook.noise_percent
-    smallest = f"about {outlook.detectable_percent:.2g}%" if outlook.detectable_percent else "any gain"
+    smallest = f"about {roughly(outlook.detectable_percent)}%" if outlook.detectable_percent else "any gain"
     cost = "" if outlook.cost_usd == 0 else f"; judge cost {dollars(outlook.cost_usd)}"
     rows = {
         "Baseline": f"{outlook.metric} = {number(outlook.baseline)} ({outlook.direction} is better)",
-        "Noise": f"none: {runs} agreed" if exact else f"{outlook.noise_percent:.2g}% over {runs}",
+        "Noise": f"none: {runs} agreed" if exact else f"{roughly(outlook.noise_percent)}% over {runs}",
         "Smallest gain": f"{smallest} can be detected",
         "Pace": f"about {count(outlook.attempts_per_hour, 'attempt')} an hour "
         f"(a run takes {duration(outlook.seconds)}{cost})",

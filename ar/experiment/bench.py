@@ -81,10 +81,10 @@ class Bench:
             return None
         return self.execute(Role.CHECKS, commit, self.protocol.checks_cmd, 0, ())
 
-    def scan_ahead(self) -> None:
+    def get_ahead(self, tree: str = "") -> None:
         """While a candidate is being recorded. What a prepare command made is known only later."""
         if not self.protocol.prepare_cmd:
-            self.worktree.scan_ahead(self.protocol.copy)
+            self.worktree.get_ahead(self.protocol.copy, tree)
 
     def remove(self) -> None:
         files.remove(self.worktree.path.parent)

@@ -134,8 +134,8 @@ def _reopen(site: Site, config: Config, old: Epoch, protocol: Protocol) -> Epoch
         bench.remove()
     if not calibrated:
         raise ArError(
-            f"The evaluator of {site.name} was edited, and no longer works. Worktrees lack files that are newer "
-            f"than the experiment: list those under `copy:` in config.cfg. {failures[-1]}"
+            f"What {site.name} measures has changed, and no longer works. {failures[0]}\n"
+            "Worktrees lack files that are newer than the experiment: list any under `copy:` in config.cfg."
         )
     if not all(each.allows(typical(calibrated[-1][1], each.metric)) for each in protocol.constraints):
         del calibrated[1:]  # code that is out of bounds is no yardstick, however well it scores

@@ -108,5 +108,6 @@ def _reveal(
         verdict = HoldoutVerdict.OVERFITTED
     else:
         verdict = HoldoutVerdict.INCONCLUSIVE
-    reason = f"{percent(found.gain_percent)} on the holdout ({percent(found.low)} to {percent(found.high)})."
+    spread = "exact" if found.low == found.high else f"{percent(found.low)} to {percent(found.high)}"
+    reason = f"{percent(found.gain_percent)} on the holdout ({spread})."
     return Revealed(handle, verdict, reason, found.gain_percent, found.low, found.high)

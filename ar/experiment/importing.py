@@ -124,7 +124,9 @@ def _inherited(site: Site, config: Config, tip: str) -> str:
 
 def _program(name: str, config: Config) -> str:
     domain, _, short = name.partition("/")
-    return resources.render("program.md.j2", request=Request(domain, short, config), config=config)
+    return resources.render(
+        "program.md.j2", request=Request(domain, short, config), config=config, installed=[]
+    )
 
 
 def _record(site: Site, path: Path, log: Log) -> None:

@@ -67,30 +67,34 @@ class Optimiser:
         return brief.task(self._now, lease, workdir, self.approach.reads(self._now))
 
     def close(self, lease: Entry[Leased], answer: Answer, author: str) -> Verdict:
-        site, config = self.site, folder.read(self.site)
-        with ThreadPoolExecutor(1) as pool:
-            if lease.record.kind != TaskKind.MEMO:
-                pool.submit(
-                    epochs.bench_for(
-                        site, config, site.history.epoch().record, lease.record.worker
-                    ).scan_ahead
-                )
-            tree = steps.edited_tree(site, lease.record, folder.targets(site, config))
-            with site.ledger.transaction():
-                if lease.record.kind == TaskKind.MEMO:
-                    self._record_memo(lease, answer, author)
-                    # Whoever made an edit instead of, or as well as, a memo still gets it measured.
-                    if tree == trees.tree_of(site.repo, lease.record.parent.commit):
-                        wrote = any(map(answer.more.get, brief.MEMO_FIELDS))
-                        said = "The memo is on record." if wrote else "No memo was written."
-                        return steps.answered(site, lease, answer, author, said, done=True)
-                entry = steps.record_candidate(site, lease, tree, answer, author)
-        return steps.verdict(judge.settle(site, entry))
+        site, config, worker = self.site, folder.read(self.site), lease.record.worker
+        targets, epoch = folder.targets(site, config), site.history.epoch().record
+        if lease.record.kind == TaskKind.MEMO:
+            return self._close_memo(lease, steps.edited_tree(site, lease.record, targets), answer, author)
+        # In a large repository git's work takes longer than a quick evaluator, so some goes on side by side.
+        bench = epochs.bench_for(site, config, epoch, worker)
+        with ThreadPoolExecutor(1) as meanwhile:
+            meanwhile.submit(bench.get_ahead)
+            tree = steps.edited_tree(site, lease.record, targets)
+            ready = meanwhile.submit(bench.get_ahead, tree)
+            entry = steps.record_candidate(site, lease, tree, answer, author)
+            ready.result()
+            if not site.history.noise(epoch, 1):  # it must not disturb a timing
+                meanwhile.submit(site.worktree(f"work-{worker}").get_ahead, (), lease.record.parent.commit)
+            return steps.verdict(judge.settle(site, entry))
 
-    def _record_memo(self, lease: Entry[Leased], answer: Answer, author: str) -> None:
+    def _close_memo(self, lease: Entry[Leased], tree: str, answer: Answer, author: str) -> Verdict:
+        site = self.site
         texts = {key: redacted(str(answer.more.get(key) or ""))[:4000] for key in brief.MEMO_FIELDS}
-        self.site.ledger.append(Memo(**texts), author=author, task=lease.id)
-        views.publish_lessons(self.site, folder.read(self.site))
+        with site.ledger.transaction():
+            site.ledger.append(Memo(**texts), author=author, task=lease.id)
+            views.publish_lessons(site, folder.read(site))
+            # Whoever made an edit instead of, or as well as, a memo still gets it measured.
+            if tree == trees.tree_of(site.repo, lease.record.parent.commit):
+                said = "The memo is on record." if any(texts.values()) else "No memo was written."
+                return steps.answered(site, lease, answer, author, said, done=True)
+            entry = steps.record_candidate(site, lease, tree, answer, author)
+        return steps.verdict(judge.settle(site, entry))
 
     @cached_property
     def _now(self) -> Situation:

@@ -12,6 +12,7 @@ from ar.errors import ArError
 from ar.experiment import birth, calibration, canary, folder, furnish, holdout, views
 from ar.experiment.request import Request
 from ar.experiment.site import Site, check_name
+from ar.experiment.survey import installed
 from ar.git import checkout, trees
 from ar.measure import jobs
 from ar.records import Settings
@@ -88,7 +89,12 @@ def _build(site: Site, request: Request, progress: Progress) -> tuple[Site, list
     program = (
         files.read_text(own)
         if own.exists()
-        else resources.render("program.md.j2", request=request, config=config)
+        else resources.render(
+            "program.md.j2",
+            request=request,
+            config=config,
+            installed=installed(site.project, config.evaluate_cmd),
+        )
     )
     site.ledger.append(site.created, author="user")
     site.ledger.append(Settings(configs.dump(config), program, request.curriculum), author="user")
@@ -113,7 +119,7 @@ def _warnings(site: Site, config: Config, seen: str) -> list[str]:
         )
     if config.holdout_cmd:
         warnings.append(
-            f"Hidden for the holdout: {some(config.hidden) or 'nothing'}. Name anything else with --hide."
+            f"Hidden for the holdout: {some(config.hidden) or 'nothing'}. Proposers can read all else (see --hide)."
         )
     if config.link:
         warnings.append(f"Runs share {some(config.link)} with your checkout: what they write there is real.")

@@ -71,7 +71,7 @@ def recover(site: Site, most: int | None = None) -> list[Verdict]:
     """Decide the candidates whose process was killed while it measured them."""
     workers = {entry.record.worker for entry in site.ledger.find(Candidate, newest=1)}
     workers |= {lock.name.removeprefix("worker-") for lock in site.lock("").glob("worker-*")}
-    verdicts = []
+    verdicts: list[Verdict] = []
     for worker in sorted(workers):
         if (
             len(verdicts) != most

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ar import process
 from ar.experiment.site import names
 from ar.git import checkout
 from ar.git import repo as git
@@ -105,3 +106,18 @@ def _commands(folder: Path, tests: set[str]) -> tuple[str, str]:
     with suppress(OSError):
         return "make test" if re.search(rb"(?m)^test:", (folder / "Makefile").read_bytes()) else test, "make"
     return test, ""
+
+
+def installed(folder: Path, *commands: str) -> list[str]:
+    """The packages that code run by these commands can use. A proposer has no way to look."""
+    found: set[str] = set()
+    with suppress(OSError, ValueError, AttributeError, TypeError):
+        manifest = json.loads((folder / "package.json").read_bytes())
+        found |= {*manifest.get("dependencies", ()), *manifest.get("devDependencies", ())}
+    # The last one, because a built-in evaluator's own interpreter comes before the command that it measures.
+    if pythons := re.findall(r"[\w./-]*\bpython[\d.]*(?=\s)", " ".join(commands)):
+        listing = "import importlib.metadata as m; print(*(each.name for each in m.distributions()))"
+        found |= set(
+            process.run([pythons[-1], "-I", "-B", "-c", listing], cwd=folder, timeout=20).stdout.split()
+        )
+    return sorted(found - {"pip", "wheel"}, key=str.lower)

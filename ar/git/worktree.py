@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ar import files
@@ -84,12 +84,15 @@ class Worktree:
         self._holds.write_text(tree)
         return tree
 
-    def scan_ahead(self, keep: Sequence[str]) -> None:
-        """Do now the slow half of a reset that is about to follow."""
-        _scans.pop(self.path, None)
+    def get_ahead(self, keep: Sequence[str] = (), tree: str = "") -> None:
+        """Do now what it can of a reset that is about to follow: the scan, or else the move to `tree`."""
+        scan = _scans.pop(self.path, None)
         with suppress(GitError, OSError):  # the reset will meet the same fault, and mend it
-            if self._holds.exists() and self.exists:
+            if not tree and self._holds.exists() and self.exists:
                 _scans[self.path] = self._scan(keep)
+            elif tree and scan and self._restore_few(self._take_held(), tree, scan):
+                self._holds.write_text(tree)
+                _scans[self.path] = replace(scan, touched={})
 
     def untracked(self) -> list[str]:
         return [path.rstrip("/") for path in names(self._git("ls-files", "-z", "--others", "--directory"))]
@@ -142,9 +145,10 @@ class Worktree:
             self.path.mkdir(parents=True, mode=0o700)
             self._unready.touch()
         self._lock.unlink(missing_ok=True)  # a worktree has one user at a time, so its owner was killed
-        held = self._holds.read_text() if self._holds.exists() else ""
-        self._holds.unlink(missing_ok=True)
-        if not (held and self._restore_few(held, commit, keep)):
+        held, scan = self._take_held(), _scans.get(self.path)
+        if held and not (scan and scan.kept == tuple(keep) and time.monotonic() - scan.time < FRESH_SECONDS):
+            scan = self._scan(keep)
+        if not (scan and self._restore_few(held, commit, scan)):
             self._git("read-tree", "--reset", "-u", commit)
             self._git(*_clean(keep))
         self._holds.write_text(commit)
@@ -156,12 +160,16 @@ class Worktree:
             found = names(self._git("diff-files", "-z", "--name-status", "--ignore-submodules"))
         return _Scan(time.monotonic(), tuple(keep), dict(zip(found[1::2], found[::2], strict=True)))
 
-    def _restore_few(self, held: str, commit: str, keep: Sequence[str]) -> bool:
+    def _take_held(self) -> str:
+        held = self._holds.read_text() if self._holds.exists() else ""
+        self._holds.unlink(missing_ok=True)
+        return held
+
+    def _restore_few(self, held: str, commit: str, scan: _Scan) -> bool:
         """The quick way from `held` to `commit`. False if more differs than the contents of a few files."""
-        scan = _scans.get(self.path)
-        if not scan or scan.kept != tuple(keep) or time.monotonic() - scan.time > FRESH_SECONDS:
-            scan = self._scan(keep)
-        changes = trees.changes(self.repo, commit, held)
+        if not held:
+            return False
+        changes = [] if held == commit else trees.changes(self.repo, commit, held)
         paths = {*scan.touched, *(change.path for change in changes)}
         if (
             len(paths) > FEW

@@ -13,7 +13,7 @@ CLIP = 2.0  # the most that one pair counts for, in spreads, so that a spike dec
 SLOPE = 0.9  # of the pace that reaches the keep line at the last pair; a slower candidate is dropped
 SLACK = 1.3  # how far behind that pace a candidate may fall
 PARDON = 2.5  # extra slack once a loss turns out to have been a spike
-KNOWN = 10  # differences from which another machine's noise is trusted to be lower than ours
+KNOWN = 10  # differences from which another machine's noise counts as known
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,7 @@ def paired(
         s = spreads[here] = _spread(standing, here, fresh)
         scores = [_score(each - margin, spreads[at], clip) for each, at in zip(gains, places, strict=True)]
         evidence, gain = sum(scores), _typical(gains, clip * s)
-        # One pair on a machine that has just taken over shows nothing of its noise.
-        enough = n >= policy.min_pairs and (bool(fresh) or len(pairs) == 1)
+        enough = n >= policy.min_pairs and (n == limit or _is_known(here, fresh))
         if enough and evidence >= policy.strictness * math.sqrt(n) and gain > 0:
             outcome = Outcome.ACCEPTED
             break
@@ -96,6 +95,12 @@ def paired(
         differences=fresh if (not here.name if standing.differences else any(fresh)) else (),
         incumbent=None if here.name else old,
     )
+
+
+def _is_known(machine: Machine, fresh: Sequence[float]) -> bool:
+    """Only our own machine was calibrated. Another has first to show its noise, or that it has none."""
+    own = (*machine.differences, *fresh)
+    return not machine.name or len(own) >= KNOWN or (bool(own) and not any(own))
 
 
 def _spread(standing: Standing, machine: Machine, fresh: Sequence[float]) -> float:

@@ -160,7 +160,8 @@ def choose_rule(
         return Rule.EXACT, "Every run gave the same value, so one run decides a loss and a win is checked."
     careful = proposer_seconds + PAIRED_RUNS * evaluator_seconds
     quick = proposer_seconds + GREEDY_RUNS * evaluator_seconds
-    costs = f"a run takes {evaluator_seconds:.3g} s and a proposal {proposer_seconds:.3g} s"
+    costs = f"a run takes {evaluator_seconds:.3g} s"
+    costs += f" and a proposal {proposer_seconds:.3g} s" if proposer_seconds else ""
     if careful <= CROSSOVER * quick or careful * ENOUGH_ATTEMPTS <= budget_seconds:
         return Rule.PAIRED, f"The metric is noisy and {costs}, so there is time to test in pairs."
     if not relative:

@@ -90,7 +90,7 @@ class Ledger:
     def __init__(self, path: Path, *, create: bool = False) -> None:
         self.path = path
         self.on_commit: Callable[[], None] = lambda: None
-        self._entry = lru_cache(DECODED)(self._read)
+        self._entry: Callable[..., Entry[Any]] = lru_cache(DECODED)(self._read)
         with self._explained():
             # Each thread opens its own ledger; the check is off so that any thread may close one.
             self._db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)

@@ -8,7 +8,7 @@ from typing import Any
 from ar import resources
 from ar.git import checkout
 from ar.measure import noise
-from ar.records import Answer, Evaluation, Leased, Memo, Outcome, Purpose, TaskKind
+from ar.records import Answer, Evaluation, Leased, Memo, Outcome, Purpose, Run, TaskKind
 from ar.store.history import Attempt, task_id
 from ar.store.ledger import Entry
 from ar.strategy import evidence, lines
@@ -84,6 +84,8 @@ def compile_brief(now: Situation, lease: Leased, workdir: Path) -> str:
         key=lambda each: (each.experiment != now.name, not each.experiment.startswith(domain), -each.wins)
     )
     others = [each for each in history.open_leases() if each.worker != lease.worker and each.category]
+    run = _champions_run(now)
+    printed = tail(now.blobs.text(run.output), 60, size // 12) if run else ""
     return resources.render(
         "brief.md.j2",
         now=now,
@@ -94,7 +96,8 @@ def compile_brief(now: Situation, lease: Leased, workdir: Path) -> str:
         sources=_sources(now, workdir, int(size * SOURCES)),
         evaluator=_evaluator(now, int(size * EVALUATOR)),
         evidence=evidence.gather(now, lease, recent, memo, int(size * EVIDENCE)),
-        printed=_champions_output(now),
+        printed=printed if "\n" in printed else "",  # more than the metric: a profile, or failing tests
+        seconds=run.seconds if run else now.epoch.seconds,
         last=recent[0] if recent else None,
         forecasts=evidence.forecasts(recent),
         stalled=len(lines.stall(now.recent)) >= STALLED,
@@ -144,16 +147,14 @@ def _evaluator(now: Situation, room: int) -> list[Excerpt]:
     ][:1]
 
 
-def _champions_output(now: Situation) -> str:
-    """What the evaluator says of the champion, if that is more than the metric: a profile, or failing tests."""
-    ledger, number = now.history.ledger, now.champion.attempt
-    entries = ledger.find(Evaluation, attempt=number, epoch=now.epoch.number, newest=30)
+def _champions_run(now: Situation) -> Run | None:
+    entries = now.history.ledger.find(
+        Evaluation, attempt=now.champion.attempt, epoch=now.epoch.number, newest=30
+    )
     ours = (
         run
-        for e in entries
-        if e.record.purpose in (Purpose.TRIAL, Purpose.CALIBRATION)
-        for run in e.record.runs
+        for entry in entries
+        if entry.record.purpose in (Purpose.TRIAL, Purpose.CALIBRATION)
+        for run in entry.record.runs
     )
-    run = next((run for run in ours if run.commit == now.champion.commit and run.values), None)
-    output = tail(now.blobs.text(run.output), 60, now.config.brief_chars // 12) if run else ""
-    return output if "\n" in output else ""
+    return next((run for run in ours if run.commit == now.champion.commit and run.values), None)

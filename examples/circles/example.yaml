@@ -1,6 +1,6 @@
 about: Pack 26 circles into the unit square, with the largest sum of radii.
 setup:
-  domain: engineering
+  domain: optimization
   name: circles
   target: pack.py
   eval: "{python} -I validate.py"
@@ -10,7 +10,7 @@ setup:
   goal: >-
     Place 26 circles of any sizes in the unit square, without overlap, so that their radii have the largest
     sum. The last line that pack.py prints is JSON: [[x, y, radius], ...]. It may use the standard library and
-    any package that {python} has, such as NumPy or SciPy if they are installed there.
+    the installed packages.
   constraints: >-
     The rules of a run. It should take a minute at most. validate.py checks in exact arithmetic with no
     tolerance, so shrink the radii a little (1e-12 is enough) to cover rounding. Use fixed seeds and a fixed
