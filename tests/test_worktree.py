@@ -7,7 +7,7 @@ import pytest
 from projects import Project, write
 
 from ar import files
-from ar.git import trees
+from ar.git import layout, trees
 from ar.git.repo import discover
 from ar.git.worktree import Worktree
 
@@ -42,21 +42,23 @@ def disturb(folder, rng):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_whatever_was_done_in_a_worktree_is_seen_and_undone(tmp_path, seed):
+def test_whatever_was_done_in_a_worktree_is_seen_and_undone(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(layout, "SETTLED_NS", 20_000_000)  # so that some folders are old enough to be trusted
     start = {**dict.fromkeys(NAMES[:4], "0\n"), ".gitignore": "*.ignored\n"}
     repo, rng = discover(Project.create(tmp_path / "project", start).root), Random(seed)
     worktree, fresh = Worktree(repo, tmp_path / "warm"), Worktree(repo, tmp_path / "fresh")
     commits = [repo.resolve("HEAD")]
     expected = {commits[0]: contents(repo.root)}
-    for _ in range(40):
-        commit = rng.choice(commits[-3:] + commits[:1])
+    commit = commits[0]
+    for _ in range(60):
+        commit = rng.choice(commits[-3:] + commits[:1] + [commit] * 3)
         worktree.reset(commit)
         assert contents(worktree.path) == expected[commit]
         assert Project(worktree.path).git("status", "--porcelain") == ""
         disturb(worktree.path, rng)
         if rng.random() < 0.5:
             left = {name: each for name, each in contents(worktree.path).items() if ".ignored" not in name}
-            commits.append(trees.commit(repo, worktree.snapshot(commit, idle=True), [commit], "x"))
+            commits.append(trees.propose(repo, worktree.snapshot(commit, idle=True), [commit], "x")[0])
             fresh.remove()
             fresh.reset(commits[-1])
             expected[commits[-1]] = contents(fresh.path)

@@ -81,10 +81,10 @@ class Bench:
             return None
         return self.execute(Role.CHECKS, commit, self.protocol.checks_cmd, 0, ())
 
-    def get_ahead(self, tree: str = "") -> None:
+    def get_ahead(self) -> None:
         """While a candidate is being recorded. What a prepare command made is known only later."""
         if not self.protocol.prepare_cmd:
-            self.worktree.get_ahead(self.protocol.copy, tree)
+            self.worktree.get_ahead(self.protocol.copy)
 
     def remove(self) -> None:
         files.remove(self.worktree.path.parent)

@@ -74,9 +74,8 @@ class Optimiser:
         # In a large repository git's work takes longer than a quick evaluator, so some goes on side by side.
         bench = epochs.bench_for(site, config, epoch, worker)
         with ThreadPoolExecutor(1) as meanwhile:
-            meanwhile.submit(bench.get_ahead)
+            ready = meanwhile.submit(bench.get_ahead)
             tree = steps.edited_tree(site, lease.record, targets)
-            ready = meanwhile.submit(bench.get_ahead, tree)
             entry = steps.record_candidate(site, lease, tree, answer, author)
             ready.result()
             if not site.history.noise(epoch, 1):  # it must not disturb a timing

@@ -166,10 +166,8 @@ def record_candidate(
     site: Site, lease: Entry[Leased], tree: str, answer: Answer, author: str
 ) -> Entry[Candidate]:
     repo, worker, parent = site.repo, lease.record.worker, lease.record.parent
-    changes, patch = trees.changes_and_patch(repo, parent.commit, tree)
-    commit = trees.commit(
-        repo, tree, [parent.commit, *([lease.record.start] if lease.record.start else [])], answer.description
-    )
+    parents = [parent.commit, *filter(None, [lease.record.start])]
+    commit, changes, patch = trees.propose(repo, tree, parents, answer.description)
     blob, (added, removed) = site.blobs.put(patch[:MAX_PATCH_BYTES]), trees.lines_changed(patch)
     with site.ledger.transaction():
         attempt = site.history.last_number() + 1

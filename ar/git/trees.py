@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -34,6 +35,10 @@ class Merged:
     tree: str
     """A conflicted text file holds conflict markers; any other conflict leaves our side."""
     conflicts: tuple[str, ...]
+
+
+_proposed: deque[tuple[set[str], str, list[Change]]] = deque(maxlen=16)
+"""The latest candidates: the tree and the commit of each, its parent, and its changes."""
 
 
 @contextmanager
@@ -72,11 +77,28 @@ def patch(repo: Repo, old: str, new: str, *, binary: bool = False) -> bytes:
     return repo.read("diff-tree", "-r", "-p", "--no-renames", *(["--binary"] if binary else []), old, new)
 
 
-def changes_and_patch(repo: Repo, old: str, new: str) -> tuple[list[Change], bytes]:
-    raw, _, text = repo.read("diff-tree", "-r", "-z", "--raw", "-p", "--no-renames", old, new).partition(
-        b"\0\0"
-    )
-    return _changes(raw), text
+def propose(repo: Repo, tree: str, parents: Sequence[str], message: str) -> tuple[str, list[Change], bytes]:
+    """A commit of `tree`, with its changes and its patch against the first parent."""
+    listed = repo.read("diff-tree", "-r", "-z", "--raw", "-p", "--no-renames", parents[0], tree)
+    raw, _, text = listed.partition(b"\0\0")
+    made, found = commit(repo, tree, parents, message), _changes(raw)
+    _proposed.append(({tree, made}, parents[0], found))
+    return made, found, text
+
+
+def changes_at_most(repo: Repo, one: str, other: str) -> list[Change]:
+    """Changes that cover every path in which the two differ. Siblings made lately cost no call to git."""
+    lately = list(_proposed)
+    for base in (one, *(parent for _, parent, _ in lately)):
+        routes = [
+            []
+            if end == base
+            else next((found for ids, parent, found in lately if parent == base and end in ids), None)
+            for end in (one, other)
+        ]
+        if routes[0] is not None and routes[1] is not None:
+            return [] if one == other else routes[0] + routes[1]
+    return changes(repo, one, other)
 
 
 def _changes(raw: bytes) -> list[Change]:

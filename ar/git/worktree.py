@@ -9,14 +9,14 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ar import files
 from ar.git import checkout, trees
+from ar.git.layout import Layout
 from ar.git.repo import CHECKOUT_POINTER, GitError, Repo, names
 
 FEW = 24
@@ -24,18 +24,21 @@ FEW = 24
 FRESH_SECONDS = 2.0
 
 
-@dataclass(frozen=True)
-class _Scan:
-    time: float
-    kept: Sequence[str]
-    """The only untracked paths that can be left."""
-    touched: dict[str, str]
+@dataclass
+class _Known:
+    """What this process has seen of a folder. Scanning a large one costs more than all else in a quick attempt."""
+
+    held: str = ""
+    earlier: str = ""
+    """What it held before the last snapshot."""
+    layout: Layout | None = None
+    touched: dict[str, str] = field(default_factory=dict)
     """Git's letter for each tracked file that differs from the index."""
+    fresh_until: float = 0.0
+    """Until then, one reset may rely on `touched`, and on there being no stray files."""
 
 
-# Scanning a large folder costs more than all else in a quick attempt, so a scan that has just been made
-# serves the reset that follows it.
-_scans: dict[Path, _Scan] = {}
+_known: dict[Path, _Known] = {}
 
 
 @dataclass(frozen=True)
@@ -63,36 +66,35 @@ class Worktree:
         except (GitError, OSError):
             self.remove()  # whatever ran here last broke it, and it is disposable
             self._reset(commit, keep)
-        finally:
-            _scans.pop(self.path, None)
+
+    def get_ahead(self, keep: Sequence[str] = (), commit: str = "") -> None:
+        """Do now what can be done of a reset that is about to follow: the scan, or else the move to `commit`."""
+        with suppress(GitError, OSError):  # the reset will meet the same fault, and mend it
+            known, fresh_until = self._begin(keep)
+            if commit and fresh_until and self._restore_few(known, commit):
+                known.touched = {}
+                self._end(known, commit, fresh_until)
+            elif not commit and self._scan(known):
+                self._end(known, known.held, time.monotonic() + FRESH_SECONDS)
 
     def snapshot(self, parent: str, forced: Sequence[str] = (), *, idle: bool = False) -> str:
         """The tree of the folder as it is now. Files in `forced` count even if they are ignored.
 
         `idle` promises that nothing will work here before the next reset.
         """
-        self._lock.unlink(missing_ok=True)
-        self._holds.unlink(missing_ok=True)
-        _scans.pop(self.path, None)
-        with self._meanwhile("ls-files", "-z", "--others") as others:
-            status = self.repo.run("add", "--update", tree=self.path, index=self._index)[0]
-        if status or others.result():
-            self._add_new(parent, forced)
-        elif idle:
-            _scans[self.path] = _Scan(time.monotonic(), (), {})
-        tree = self._git("write-tree").decode().strip()
-        self._holds.write_text(tree)
+        known, same_names = self._begin(())[0], False
+        with suppress(OSError):
+            same_names = known.layout is not None and not any(known.layout.differences())
+        self._earlier.unlink(missing_ok=True)
+        with suppress(OSError):
+            self._earlier.hardlink_to(self._index)  # git replaces an index, and never writes into one
+            known.earlier = known.held if idle else ""
+        if not same_names or self.repo.run("add", "--update", tree=self.path, index=self._index)[0]:
+            known.layout = None
+            self._add_all(parent, forced)
+        tree, known.touched = self._git("write-tree").decode().strip(), {}
+        self._end(known, tree, time.monotonic() + FRESH_SECONDS if idle else 0.0)
         return tree
-
-    def get_ahead(self, keep: Sequence[str] = (), tree: str = "") -> None:
-        """Do now what it can of a reset that is about to follow: the scan, or else the move to `tree`."""
-        scan = _scans.pop(self.path, None)
-        with suppress(GitError, OSError):  # the reset will meet the same fault, and mend it
-            if not tree and self._holds.exists() and self.exists:
-                _scans[self.path] = self._scan(keep)
-            elif tree and scan and self._restore_few(self._take_held(), tree, scan):
-                self._holds.write_text(tree)
-                _scans[self.path] = replace(scan, touched={})
 
     def untracked(self) -> list[str]:
         return [path.rstrip("/") for path in names(self._git("ls-files", "-z", "--others", "--directory"))]
@@ -107,12 +109,16 @@ class Worktree:
         return self.path.with_name(self.path.name + ".index")
 
     @property
+    def _earlier(self) -> Path:
+        return self.path.with_name(self.path.name + ".earlier")
+
+    @property
     def _unready(self) -> Path:
         return self.path.with_name(self.path.name + ".unready")
 
     @property
     def _holds(self) -> Path:
-        """Names what the index holds. It is absent while the index is being changed."""
+        """Names what the index holds, which shows if another process has worked here since we did."""
         return self.path.with_name(self.path.name + ".holds")
 
     @property
@@ -122,13 +128,22 @@ class Worktree:
     def _git(self, *arguments: str, stdin: bytes | None = None) -> bytes:
         return self.repo.read(*arguments, stdin=stdin, tree=self.path, index=self._index)
 
-    @contextmanager
-    def _meanwhile(self, *arguments: str) -> Iterator[Future[bytes]]:
-        with ThreadPoolExecutor(1) as pool:
-            yield (output := pool.submit(self._git, *arguments))
-            output.result()
+    def _begin(self, keep: Sequence[str]) -> tuple[_Known, float]:
+        """Before the index changes. Returns what still holds of what we knew, and until when its scan is fresh."""
+        self._lock.unlink(missing_ok=True)  # a worktree has one user at a time, so its owner was killed
+        held = self._holds.read_text() if self._holds.exists() else ""
+        self._holds.unlink(missing_ok=True)
+        known = _known.pop(self.path, _Known())
+        if not (held == known.held and known.layout and known.layout.keep == tuple(keep)):
+            return _Known(held), 0.0
+        return known, known.fresh_until if known.fresh_until > time.monotonic() else 0.0
 
-    def _add_new(self, parent: str, forced: Sequence[str]) -> None:
+    def _end(self, known: _Known, held: str, fresh_until: float) -> None:
+        self._holds.write_text(held)
+        known.held, known.fresh_until = held, fresh_until
+        _known[self.path] = known
+
+    def _add_all(self, parent: str, forced: Sequence[str]) -> None:
         # Status 1 means that an unreadable file or an empty nested repository was passed over.
         status, _, _ = self.repo.run("add", "--all", "--ignore-errors", tree=self.path, index=self._index)
         if status not in (0, 1):
@@ -144,40 +159,44 @@ class Worktree:
             self.remove()
             self.path.mkdir(parents=True, mode=0o700)
             self._unready.touch()
-        self._lock.unlink(missing_ok=True)  # a worktree has one user at a time, so its owner was killed
-        held, scan = self._take_held(), _scans.get(self.path)
-        if held and not (scan and scan.kept == tuple(keep) and time.monotonic() - scan.time < FRESH_SECONDS):
-            scan = self._scan(keep)
-        if not (scan and self._restore_few(held, commit, scan)):
+        known, fresh = self._begin(keep)
+        if not ((fresh or self._scan(known)) and self._restore_few(known, commit)):
             self._git("read-tree", "--reset", "-u", commit)
-            self._git(*_clean(keep))
-        self._holds.write_text(commit)
+            patterns = ("--exclude=/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path) for path in keep)
+            self._git("clean", "-ffdxq", *patterns)
+            known = _Known(layout=Layout(self.path, keep))
+        self._end(known, commit, 0.0)
         self._lend_repository(commit)
         self._unready.unlink(missing_ok=True)
 
-    def _scan(self, keep: Sequence[str]) -> _Scan:
-        with self._meanwhile(*_clean(keep)):
-            found = names(self._git("diff-files", "-z", "--name-status", "--ignore-submodules"))
-        return _Scan(time.monotonic(), tuple(keep), dict(zip(found[1::2], found[::2], strict=True)))
-
-    def _take_held(self) -> str:
-        held = self._holds.read_text() if self._holds.exists() else ""
-        self._holds.unlink(missing_ok=True)
-        return held
-
-    def _restore_few(self, held: str, commit: str, scan: _Scan) -> bool:
-        """The quick way from `held` to `commit`. False if more differs than the contents of a few files."""
-        if not held:
+    def _scan(self, known: _Known) -> bool:
+        """Delete stray files and find the touched ones. False if that takes a thorough reset."""
+        if not known.layout:
             return False
-        changes = [] if held == commit else trees.changes(self.repo, commit, held)
-        paths = {*scan.touched, *(change.path for change in changes)}
+        for path, new in list(known.layout.differences()):
+            if not new or any(kept.startswith(path) for kept in known.layout.keep):
+                return False
+            files.remove(self.path / path)
+        found = names(self._git("diff-files", "-z", "--name-status", "--ignore-submodules"))
+        known.touched = dict(zip(found[1::2], found[::2], strict=True))
+        return True
+
+    def _restore_few(self, known: _Known, commit: str) -> bool:
+        """The quick way to `commit`. False if more differs than the contents of a few files."""
+        changes = trees.changes_at_most(self.repo, known.held, commit)
+        paths = {*known.touched, *(change.path for change in changes)}
         if (
             len(paths) > FEW
-            or set(scan.touched.values()) - {"M"}
+            or set(known.touched.values()) - {"M"}
             or not all(side and side.is_regular for each in changes for side in (each.before, each.after))
         ):
             return False
-        if paths:
+        earlier, known.earlier = known.earlier, ""
+        if earlier == commit and not known.touched and self._earlier.exists():
+            self._earlier.replace(self._index)  # a revert, for which no index need be written
+            if paths:
+                self._git("checkout-index", "--force", "--", *paths)
+        elif paths:
             self._git("restore", "--staged", "--worktree", f"--source={commit}", "--", *paths)
         return True
 
@@ -199,7 +218,3 @@ class Worktree:
         files.mirror(model, own)
         (own / "HEAD").write_text(commit + "\n")
         shutil.copy2(self._index, own / "index")
-
-
-def _clean(keep: Sequence[str]) -> list[str]:
-    return ["clean", "-ffdxq", *("--exclude=/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path) for path in keep)]
