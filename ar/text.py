@@ -16,7 +16,7 @@ SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH|COOKIE|PRIVATE
 
 def redacted(text: str) -> str:
     """Without the values of this process's secret variables. Short values and paths are not taken for secrets."""
-    for name in filter(SECRET_NAME.search, os.environ):
+    for name in filter(SECRET_NAME.search, os.environ if text else ()):
         value = os.environ[name]
         if len(value) >= 12 and not value.startswith("/") and " " not in value:
             text = text.replace(value, f"[{name}]")
@@ -63,7 +63,7 @@ def number(value: float | None) -> str:
 def percent(value: float | None) -> str:
     if value is None:
         return "N/A"
-    return f"{value:+.2g}%" if 0 < abs(value) < 0.1 else f"{value:+.1f}%"
+    return f"{value:+.2g}%" if 0 < abs(value) < 1 else f"{value:+.1f}%"
 
 
 def roughly(value: float) -> str:

@@ -5,9 +5,10 @@ import time
 from dataclasses import dataclass
 
 from ar import cancel
-from ar.cluster.scheduler import ROLL_CALL_SECONDS, Scheduler
+from ar.cluster.scheduler import ROLL_CALL_SECONDS, UNDECIDED, Scheduler
+from ar.errors import ArError
 from ar.experiment.bench import Bench
-from ar.records import LoopWaiting
+from ar.records import LoopStarted, LoopWaiting
 
 NOTICE_SECONDS = 600
 SHUNNED_SECONDS = 5
@@ -30,11 +31,16 @@ class Seats:
         self._announced_until = 0.0
 
     def take(self, bench: Bench) -> tuple[str, bool]:
-        """The worker, and whether this bench is new to it. Waits for as long as there is none."""
+        """The worker, and whether this bench is new to it. If there is none, it waits."""
         seat = self._seats.get(bench.slot)
         if seat and seat.bench is bench:
             return seat.worker, False
         while not (workers := self._available(bench)):
+            loop = bench.site.ledger.last(LoopStarted)
+            if loop and time.time() > loop.time + 3600 * loop.record.options.max_hours:
+                raise ArError(
+                    f"The time limit has passed, and the cluster has no worker. Start one. {UNDECIDED}"
+                )
             cancel.sleep(ROLL_CALL_SECONDS)
         with self._lock:
             taken = [other.worker for slot, other in self._seats.items() if slot != bench.slot]
