@@ -1,31 +1,45 @@
 """The Python API. docs/python.md describes it."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ar import cancel, loop
+from ar import cancel
 from ar.errors import ArError
-from ar.experiment import ablate, apply, audit, replay, retention, steps
-from ar.experiment import setup as setting_up
-from ar.experiment.apply import Applied
+from ar.experiment import steps
 from ar.experiment.finding import find_site
-from ar.experiment.request import request_for
 from ar.experiment.site import Site
-from ar.loop import LoopResult
-from ar.loop.choices import last_options, options_for
 from ar.proposers.answers import read_answer
 from ar.records import Ablation, Answer, Event, Pinned, Reconsidered, TaskKind
-from ar.report import attempts, compare, outlook, status
-from ar.report.compare import Comparison
+from ar.resources import Lazy
 from ar.store import verify
 from ar.store.proof import Proof, proof
 from ar.strategy.frontier import Approach, Task
 from ar.tasks import Tasks
+
+if TYPE_CHECKING:
+    from ar import loop
+    from ar.experiment import ablate, apply, audit, replay, request, retention
+    from ar.experiment import setup as setting_up
+    from ar.experiment.apply import Applied
+    from ar.loop import LoopResult, choices
+    from ar.report import attempts, compare, outlook, status
+    from ar.report.compare import Comparison
+else:  # `next` and `submit` need none of these, and start a process each time
+    loop, choices, setting_up = map(Lazy, ("ar.loop", "ar.loop.choices", "ar.experiment.setup"))
+    ablate, apply, audit, replay, request, retention = (
+        Lazy(f"ar.experiment.{name}")
+        for name in ("ablate", "apply", "audit", "replay", "request", "retention")
+    )
+    attempts, compare, outlook, status = (
+        Lazy(f"ar.report.{name}") for name in ("attempts", "compare", "outlook", "status")
+    )
 
 PathLike = str | os.PathLike[str]
 Listener = Callable[[Event], None]
@@ -78,7 +92,7 @@ class Experiment:
         """One attempt, with the options of `loop`."""
         with self._telling(on_event):
             result = loop.run(
-                self._site, options_for(self._site, {**options, "max_iterations": 1}), single=True
+                self._site, choices.options_for(self._site, {**options, "max_iterations": 1}), single=True
             )
         if not result.verdicts:
             raise ArError(f"No attempt was made. {result.stop_reason}")
@@ -87,12 +101,14 @@ class Experiment:
     def loop(self, *, on_event: Listener | None = None, **options: Any) -> LoopResult:
         """Make attempts until a limit is reached. The options are the command's, with underscores."""
         with self._telling(on_event):
-            return loop.run(self._site, options_for(self._site, options))
+            return loop.run(self._site, choices.options_for(self._site, options))
 
     def resume(self, *, on_event: Listener | None = None, **options: Any) -> LoopResult:
         """`loop`, with the options it last had unless given others."""
         with self._telling(on_event):
-            return loop.run(self._site, options_for(self._site, options, last_options(self._site)))
+            return loop.run(
+                self._site, choices.options_for(self._site, options, choices.last_options(self._site))
+            )
 
     def research_step(self, *, on_event: Listener | None = None, **options: Any) -> LoopResult:
         """One research session, with the options of `loop`."""
@@ -100,7 +116,9 @@ class Experiment:
             options["proposer"] = "claude"
         with self._telling(on_event):
             return loop.run(
-                self._site, options_for(self._site, {**options, "only": TaskKind.SESSION}), single=True
+                self._site,
+                choices.options_for(self._site, {**options, "only": TaskKind.SESSION}),
+                single=True,
             )
 
     def stop(self) -> bool:
@@ -218,7 +236,7 @@ def setup(
 ) -> Experiment:
     """Make an experiment and measure its baseline. docs/python.md lists the keyword arguments."""
     where = Path(path).expanduser().absolute()
-    site, warnings = setting_up.create(where, request_for(domain, name, where, **given), progress)
+    site, warnings = setting_up.create(where, request.request_for(domain, name, where, **given), progress)
     site.ledger.close()
     experiment = Experiment(site.name, where)
     experiment._warnings = tuple(warnings)

@@ -334,6 +334,8 @@ class Epoch(Record):
     search_path: str = ""
     """The user's PATH, so that a loop started from elsewhere finds the same interpreter."""
     judged: bool = False
+    blind_checks: bool = False
+    """The checks passed with the targets broken."""
     imported: bool = False
     """From another tool's log. Its attempts have no commit, patch or runs, and `start` is the best it kept."""
 

@@ -3,6 +3,7 @@
 import os
 import sys
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -74,3 +75,13 @@ def spelling() -> str:
     """How the user starts ar: through the launcher, or as an installed command."""
     launcher = os.environ.get("AR_LAUNCHER")
     return f'python3 -I "{launcher}"' if launcher else "autoresearch"
+
+
+class Lazy:
+    """Stands for a module, which is imported when first used."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> object:
+        return getattr(import_module(self._name), attribute)

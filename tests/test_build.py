@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from projects import ROOT, Project
+from projects import ROOT, Project, attempt
 
 import ar
 from ar.build import plan
@@ -37,7 +37,7 @@ def test_built_end_to_end_through_mistakes_and_a_kill_in_every_phase(empty, brid
         if loop.returncode != -9:
             break
         kills += 1
-    assert kills >= 7 and "The build is finished. Not met: 0" in " ".join(said.split()), said
+    assert kills >= 7 and "The build is finished. Take it with" in " ".join(said.split()), said
     assert standings(empty) == ["done"] * 7
     history = {each["description"]: each for each in empty.json("history")}
     expected = {
@@ -100,3 +100,23 @@ def test_a_bad_plan_is_sent_back(change, own, message):
 def test_the_slash_command_takes_a_specification(empty):
     assert "Set up build/spec" in empty.run("slash", "setup", input="SPEC.md").stdout
     assert "# Task: research" in empty.run("slash", "run", input="").stdout
+
+
+def test_the_users_own_tests_judge_the_build_and_cannot_be_rewritten(empty):
+    test = (
+        "import unittest, two\nclass T(unittest.TestCase):\n def test(self): self.assertEqual(two.two(), 2)\n"
+    )
+    empty.write({"test_two.py": test})
+    empty.run("build", "SPEC.md", "--no-loop", "--tests", "test_two.py")
+    experiment = ar.Experiment(path=empty.root)
+    component = {"name": "two", "files": ["two.py"], "tests": ["test_two.py"], "requirements": ["It is 2."]}
+    for more in ({}, {"components": [component], "test_cmd": "python -m unittest {tests}"}):
+        experiment.submit(experiment.next(), ar.Answer("", more=more))
+    skeleton = {"two.py": "def two(): pass\n"}
+    assert "Sent back: test_two.py" in attempt(experiment, {**skeleton, "test_two.py": ""}).reason
+    assert attempt(experiment, skeleton).promoted and "assertEqual" in experiment.next().brief
+    assert "not finished" in experiment.apply(preview=True).warnings[0]
+    assert attempt(experiment, {"two.py": "def two(): return 2\n"}).promoted
+    assert "The build is finished" in experiment.next().brief and not experiment.apply().warnings
+    status = empty.run("status").stdout
+    assert "1 of 1 requirement met" in status and "Unproven" not in status

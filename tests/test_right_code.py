@@ -1,6 +1,7 @@
 """What is measured is the candidate, not the checkout, a cache or stale bytecode."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -178,3 +179,43 @@ def test_ignored_data_is_frozen_and_empty_folders_are_there(project):
 
 def test_setup_warns_of_checks_that_see_nothing(project):
     assert "protect nothing" in project.setup(checks_cmd="true").outlook().warnings[-1]
+
+
+def test_checks_that_would_test_an_old_build_are_refused_and_blind_ones_are_never_called_passed(project):
+    project.commit({".gitignore": "dist/\n"})
+    project.write({"dist/out": "100\n"})
+    build = "mkdir -p dist; cp value.txt dist/out"
+    with pytest.raises(ar.ArError, match="need dist .* testing an old build"):
+        project.setup(eval=f"{build}; sh eval.sh", checks_cmd="grep -q '^[0-9]' dist/out")
+    experiment = project.setup(checks_cmd="true")
+    attempt(experiment, 1)
+    assert "They protect nothing" in project.run("status").stdout
+    assert "say nothing about this change" in experiment.apply().warnings[-1]
+
+
+def test_an_edit_can_be_tried_where_runs_happen_and_a_failed_one_is_shown_again(project):
+    project.commit({".gitignore": "allowed\n"})
+    project.write({"allowed": "100\n5\n"})
+    experiment = project.setup(checks_cmd="grep -qxFf value.txt allowed || { echo not listed; exit 1; }")
+    assert "No task is open" in project.run("try", status=1).stderr
+    task = experiment.next()
+    write(task.workdir, {"value.txt": "7\n"})
+    assert project.json("try") == {"passed": False, "output": "not listed"}
+    assert project.run("try", "--cmd", "cat value.txt allowed").stdout == "7\n100\n5\nIt passed.\n"
+    assert experiment.history() == [] and "not listed" in project.run("submit", "--description=x").stdout
+    brief = experiment.next().brief
+    assert "-100\n+7\n" in brief
+    project.git(*re.search(r"`git (checkout .*?)`", brief)[1].split(), cwd=task.workdir)
+    assert (task.workdir / "value.txt").read_text() == "7\n"
+
+
+def test_the_brief_shows_a_folders_files_the_measured_script_and_the_packages(project):
+    bench = "import sys; sys.path.insert(0, 'lib'); import small  # the workload"
+    project.commit({"lib/small.py": "A = 1\n", "bench.py": bench})
+    given = {"target": "lib", "evaluator": "benchmark_speed", "eval": "python bench.py", "metric": ""}
+    brief = project.setup(**given, calibration_runs=2).next().brief
+    assert "A = 1" in brief and "the workload" in brief and "argparse" not in brief and "PyYAML" in brief
+    project.commit({"lib/large.py": "B = 2\n" * 9000})
+    assert (
+        "lib/large.py (54 kB), lib/small.py" in project.setup("y", **given, calibration_runs=2).next().brief
+    )

@@ -66,11 +66,16 @@ class Builder:
             return planned
         if phases.current(site) == "report" and self.only in ("", "report"):
             site.ledger.append(Phased("report", Standing.DONE, "report.md in the experiment's folder."))
-        unmet = count(sum(not each.met for each in phases.requirements(site)), "requirement")
+        unmet = sum(not each.met for each in phases.requirements(site))
+        met = (
+            f"Not met: {count(unmet, 'requirement')}."
+            if unmet
+            else f"Take it with `autoresearch apply {site.name}`."
+        )
         files.write_atomic(site.folder / "report.md", summary(site).encode(errors="replace"))
         stuck = bool(planned and planned.blocked)
         said = planned.reason if planned and (stuck or phases.current(site)) else "The build is finished."
-        return Idle(f"{said} Not met: {unmet}. See {site.folder / 'report.md'}.", stuck)
+        return Idle(f"{said} {met} See {site.folder / 'report.md'}.", stuck)
 
     def task(self, lease: Entry[Leased], workdir: Path) -> Task:
         site, kind, asked, plan = (

@@ -113,6 +113,7 @@ def curriculum(plan: Plan, evaluator: str, budget: int) -> list[dict[str, Any]]:
             f"Implement {each.name} so that {some(each.tests)} pass. {each.about}",
             (*each.files, *(path for name in each.depends for path in by_name[name].files)),
         )
+        | {"tests": list(each.tests)}
         for each in plan.components
     ]
     stages.append(stage(SUITE, "Make all the tests pass when they run together.", plan.files))

@@ -1,6 +1,7 @@
 """The `autoresearch` command. Each command parses, calls and prints."""
 
 import errno
+import gc
 import io
 import sys
 from collections.abc import Iterator
@@ -26,7 +27,7 @@ SECTIONS = {
     "The ledger": dict.fromkeys(
         ["verify", "replay", "rescore", "compare", "pareto", "pin", "prune", "trace", "events"], "ledger"
     ),
-    "Be the proposer": {"next": "steps", "submit": "steps", "abandon": "steps"},
+    "Be the proposer": dict.fromkeys(["next", "try", "submit", "abandon"], "steps"),
     "More": {
         "demo": "demo",
         "evaluator": "evaluator",
@@ -89,9 +90,13 @@ def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+    # Start-up makes many objects and frees none, so the collector's usual pace is wasted on it.
+    gc.set_threshold(50_000)
     try:
         with explained():
             autoresearch(arguments, prog_name="autoresearch")
     except click.ClickException as error:
         error.show()
         sys.exit(error.exit_code)
+    finally:
+        gc.freeze()  # spares the exit its passes over every object

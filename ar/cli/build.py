@@ -45,7 +45,8 @@ def build(
     )
     if no_loop:
         return emit(
-            Experiment(site.name).status(), f"Set up {site.name}. Next: autoresearch loop {site.name}"
+            Experiment(site.name).status(),
+            f"Set up {site.name}. Next: autoresearch loop {site.name} (or `next`, to do it yourself)",
         )
     note(f"Set up {site.name}. If it stops, go on with `autoresearch resume {site.name}`.")
     return start(Experiment(site.name), options_for(site, given), detached)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ar.store import codec
-from ar.text import count, plain
+from ar.text import count, number, one_line, plain
 
 Callback = Callable[..., Any]
 
@@ -56,3 +56,9 @@ def emit(value: object, text: str | Callable[[], str]) -> None:
 def note(text: str) -> None:
     """Progress and warnings, which stay out of the result."""
     click.echo(plain(text), err=True)
+
+
+def verdict_line(attempt: int | None, outcome: str, value: float | None, text: str) -> str:
+    if attempt is None:
+        return one_line(text)
+    return f"{f'#{attempt}':<5}{outcome:<14}{number(value):>10}  {one_line(text)}"

@@ -5,8 +5,15 @@ from contextlib import suppress
 import click
 
 from ar.api import Experiment
-from ar.cli.common import command, emit, experiment_and_numbers, experiment_argument, note, wants_json
-from ar.cli.progress import verdict_line
+from ar.cli.common import (
+    command,
+    emit,
+    experiment_and_numbers,
+    experiment_argument,
+    note,
+    verdict_line,
+    wants_json,
+)
 from ar.errors import ArError
 from ar.records import Event, Reconsidered
 from ar.report.compare import Side

@@ -9,19 +9,13 @@ from contextlib import ExitStack, contextmanager, suppress
 import click
 
 from ar import cancel
-from ar.cli.common import wants_json
+from ar.cli.common import verdict_line, wants_json
 from ar.loop.limits import describe
 from ar.records import Event, LoopOptions, Outcome
 from ar.store import codec
 from ar.text import duration, number, one_line
 
 _COLOURS = {Outcome.ACCEPTED: "green", Outcome.CRASHED: "red", Outcome.CHECKS_FAILED: "red"}
-
-
-def verdict_line(attempt: int | None, outcome: str, value: float | None, text: str) -> str:
-    if attempt is None:
-        return one_line(text)
-    return f"{f'#{attempt}':<5}{outcome:<14}{number(value):>10}  {one_line(text)}"
 
 
 class _Narrator:

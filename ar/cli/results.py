@@ -4,8 +4,7 @@ import click
 
 from ar import resources
 from ar.api import Experiment
-from ar.cli.common import command, emit, experiment_and_numbers, experiment_argument, note
-from ar.cli.progress import verdict_line
+from ar.cli.common import command, emit, experiment_and_numbers, experiment_argument, note, verdict_line
 from ar.text import some
 
 
@@ -41,7 +40,11 @@ def apply(exp: str | None, preview: bool, minimal: bool, branch: str | None) -> 
     applied = Experiment(exp).apply(preview=preview, minimal=minimal, branch=branch)
     for warning in applied.warnings:
         note(f"Warning: {warning}")
-    said = applied.diff if preview else f"Changed {some(applied.files)}. Review it with `git diff`."
+    said = (
+        applied.diff
+        if preview
+        else f"Changed {some(applied.files)}. Review it with `git status` and `git diff`."
+    )
     if branch and not preview:
         said = f"Made the branch {branch}, which changes {some(applied.files)}."
     said += f"\n{applied.audit.summary}" if applied.audit and applied.audit.proven else ""

@@ -92,7 +92,7 @@ def setup(**given: Any) -> None:
         _ask(given)
     outlook = api.setup(**given, progress=note).outlook()
     said = f"Set up {outlook.experiment} in {outlook.folder}\n{describe(outlook)}"
-    emit(outlook, f"{said}\n\nNext: autoresearch loop {outlook.experiment}")
+    emit(outlook, f"{said}\n\nNext: autoresearch loop {outlook.experiment} (or `next`, to propose yourself)")
 
 
 def missing(given: dict[str, Any], *more: str) -> str:

@@ -1,4 +1,4 @@
-"""`next`, `submit` and `abandon`: the loop, one step at a time."""
+"""`next`, `try`, `submit` and `abandon`: the loop, one step at a time."""
 
 import json
 import sys
@@ -9,10 +9,12 @@ import click
 
 from ar import files
 from ar.api import Experiment
-from ar.cli.common import command, emit, experiment_argument
-from ar.cli.progress import verdict_line
+from ar.cli.common import command, emit, experiment_argument, verdict_line
 from ar.errors import ArError
+from ar.experiment import steps
 from ar.proposers.answers import finite, read_answer
+from ar.records import Outcome
+from ar.text import tail
 
 
 @command("next", "next engineering/api --json")
@@ -27,9 +29,13 @@ def next_(exp: str | None, research: bool) -> None:
     task = experiment.next(research=research)
     if not task.task_id:
         return emit(task, task.brief)
-    then = f"autoresearch submit {experiment.name} --description TEXT --hypothesis TEXT --predict PERCENT"
-    if "description" not in task.schema["properties"]:
-        then = f"autoresearch submit {experiment.name} --answer FILE (a JSON object; - is standard input)"
+    fields = task.schema["properties"]
+    flags = "--description TEXT" + " --hypothesis TEXT --predict PERCENT" * ("predict" in fields)
+    if "description" not in fields:
+        flags = "--answer FILE (a JSON object; - is standard input)"
+    then = f"autoresearch submit {experiment.name} {flags}"
+    if "predict" in fields:
+        then += f"\nTo test or profile it first, with what runs need: autoresearch try {experiment.name} [--cmd CMD]"
     return emit(task, f"{task.brief}\nTo hand it in: {then}")
 
 
@@ -57,8 +63,26 @@ def submit(exp: str | None, task: str | None, answer: str | None, **flags: Any) 
     data = (_read_object(answer) if answer else {}) | {
         key: text for key, text in flags.items() if text not in (None, ())
     }
-    verdict = Experiment(exp).submit(task, read_answer(data, finite(data.get("cost_usd"))))
-    emit(verdict, verdict_line(verdict.attempt, verdict.outcome, verdict.value, verdict.reason))
+    experiment = Experiment(exp)
+    verdict = experiment.submit(task, read_answer(data, finite(data.get("cost_usd"))))
+    said = verdict_line(verdict.attempt, verdict.outcome, verdict.value, verdict.reason)
+    if verdict.attempt and verdict.outcome in (Outcome.CRASHED, Outcome.CHECKS_FAILED):
+        said += "\n" + tail(experiment.show(verdict.attempt).output)
+    emit(verdict, said)
+
+
+@command("try", "try --cmd 'python -m cProfile -s tottime bench.py'")
+@experiment_argument
+@click.option("--cmd", metavar="CMD", help="What to run [the checks].")
+def try_(exp: str | None, cmd: str | None) -> None:
+    """Run the checks, or a command, on the task's edits.
+
+    It runs where a measurement would, with the same packages and files. No attempt is recorded.
+    """
+    site = Experiment(exp)._site
+    run = steps.rehearse(site, cmd)
+    output = site.blobs.text(run.output)
+    emit({"passed": not run.error, "output": output}, f"{output}\nIt {run.error or 'passed'}.".lstrip())
 
 
 @command("abandon", "abandon engineering/api")

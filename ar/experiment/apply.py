@@ -116,19 +116,23 @@ def _kept_steps(site: Site, champion: str) -> list[tuple[str, str]]:
 
 def _warnings(site: Site, champion: str) -> tuple[str, ...]:
     found, warnings = proof(site.history), []
-    if not found:
+    config, epoch, stage = folder.read(site), site.history.epoch().record, folder.stage(site)
+    if config.spec and not config.checks_cmd:  # a build with nothing to optimise claims no gain
+        warnings += [f"The build is not finished: it is at {stage.name}."] if stage else []
+    elif not found:
         warnings.append(
             f"The gain is unproven: this champion has no audit. Run `autoresearch audit {site.name}`."
         )
     elif not found.proven:
         warnings.append(found.summary)
-    config = folder.read(site)
+    if epoch.blind_checks:
+        warnings.append("The checks passed with the targets broken, so they say nothing about this change.")
     tree, _ = checkout.snapshot(site.repo, folder.targets(site, config))
     measured = [site.created.baseline, champion, site.repo.resolve(f"{site.refs}/applied") or champion]
     differing = set.intersection(
         *({change.path for change in trees.changes(site.repo, each, tree)} for each in measured)
     )
-    frozen = [file.path for file in site.history.epoch().record.protocol.files]
+    frozen = [file.path for file in epoch.protocol.files]
     if moved := sorted(
         path for path in differing if not checkout.is_within(path, (*frozen, *folder.hidden(site, config)))
     ):

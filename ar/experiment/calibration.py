@@ -47,6 +47,7 @@ class Unmeasurable(ArError):
                 "It must pass before anything is changed. It runs in a worktree, not in your checkout: if it "
                 "needs files that git does not track, name them with --copy or --link, or make them with --prepare."
             )
+            remedy += " If the checks need a build, they must make it themselves." * checks
         output = tail(bench.site.blobs.text(run.output))
         super().__init__(f"On the unchanged code, the {what} {run.error}. {remedy}\n{output}".rstrip())
 
@@ -84,6 +85,8 @@ def record(
     start: int,
     runs: Sequence[Run],
     baseline: Version | None = None,
+    *,
+    blind_checks: bool = False,
 ) -> Epoch:
     """Open an epoch at attempt `start`, which `runs` measured."""
     goal, ledger = bench.protocol.objective, bench.site.ledger
@@ -101,6 +104,7 @@ def record(
         seconds=median(run.seconds for run in runs),
         cost_usd=runs[0].cost_usd,
         printed=dict(knowing(bench, runs[0]).baseline or {}),
+        blind_checks=blind_checks,
         judged=runs[0].judge_calls > 0,
         relative=units.relative,
         unit=runs[0].unit,

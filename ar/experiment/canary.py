@@ -8,7 +8,7 @@ from ar.experiment.bench import Bench
 from ar.git import trees
 from ar.measure import noise
 from ar.records import Role, Run
-from ar.text import number
+from ar.text import number, some
 
 _RUBBLE = b")]} autoresearch broke this file on purpose ' \" {[(\n"
 
@@ -41,12 +41,26 @@ def warnings(wrecks: Sequence[Wreck]) -> list[str]:
         for each in wrecks
         if each.wins
     ][-1:]
-    if wrecks and all(each.passes_checks for each in wrecks):
+    if checks_are_blind(wrecks):
         found.append(
             "The checks pass even with the targets broken, so they protect nothing. They may not use the "
             "targets, or may import them from your checkout."
         )
     return found
+
+
+def checks_are_blind(wrecks: Sequence[Wreck]) -> bool:
+    return bool(wrecks) and all(each.passes_checks for each in wrecks)
+
+
+def require_fresh_checks(wrecks: Sequence[Wreck], outputs: list[str]) -> None:
+    """`outputs` are old build products, without which the baseline did not pass."""
+    if outputs and checks_are_blind(wrecks):
+        raise Unmoved(
+            f"The checks need {some(outputs)} from your checkout, and with that they pass even when the targets "
+            "are broken: they are testing an old build. They run before the evaluator, so make them build "
+            "first, as in --checks 'npm run build && npm test'."
+        )
 
 
 def require_movement(bench: Bench, wrecks: Sequence[Wreck]) -> None:

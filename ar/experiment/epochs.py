@@ -144,4 +144,5 @@ def _reopen(site: Site, config: Config, old: Epoch, protocol: Protocol) -> Epoch
     gain = noise.Scale(protocol.objective.direction, relative=False).gain
     if all(gain(before.values[metric], now.values[metric]) < 0 for before in first_runs for now in runs):
         start, runs = first, first_runs
-    return record(bench, config, start, runs, baseline)
+    blind = old.blind_checks and old.protocol.checks_cmd == protocol.checks_cmd
+    return record(bench, config, start, runs, baseline, blind_checks=blind)

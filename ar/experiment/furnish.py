@@ -40,6 +40,8 @@ def first_that_works(
             progress("Breaking the targets on purpose, to prove that they are what is measured")
             wrecks = canary.wreck(calibration.knowing(bench, first), folder.targets(site, config), runs)
             canary.require_movement(bench, wrecks)
+            guessed = {*config.copy, *config.link} - {*asked.copy, *asked.link}
+            canary.require_fresh_checks(wrecks, sorted(filter(provisions.is_output, guessed)))
             return config, bench, runs, wrecks
         except (calibration.Unmeasurable, canary.Unmoved) as failure:
             failures.append(failure)

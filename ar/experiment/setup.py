@@ -14,7 +14,7 @@ from ar.experiment.request import Request
 from ar.experiment.site import Site, check_name
 from ar.experiment.survey import installed
 from ar.git import checkout, trees
-from ar.measure import jobs
+from ar.measure import jobs, provisions
 from ar.records import Settings
 from ar.store import config as configs
 from ar.store.config import Config
@@ -98,7 +98,7 @@ def _build(site: Site, request: Request, progress: Progress) -> tuple[Site, list
     )
     site.ledger.append(site.created, author="user")
     site.ledger.append(Settings(configs.dump(config), program, request.curriculum), author="user")
-    calibration.record(bench, config, 0, runs)
+    calibration.record(bench, config, 0, runs, blind_checks=canary.checks_are_blind(wrecks))
     return site, canary.warnings(wrecks) + _warnings(site, config, seen)
 
 
@@ -121,6 +121,8 @@ def _warnings(site: Site, config: Config, seen: str) -> list[str]:
         warnings.append(
             f"Hidden for the holdout: {some(config.hidden) or 'nothing'}. Proposers can read all else (see --hide)."
         )
+    if outputs := list(filter(provisions.is_output, config.copy)):
+        warnings.append(f"Every run starts with {some(outputs)} as in your checkout now, which may be stale.")
     if config.link:
         warnings.append(f"Runs share {some(config.link)} with your checkout: what they write there is real.")
     scripts = [file.path for file in epoch.protocol.files if checkout.FOLDER not in file.path.split("/")]

@@ -8,11 +8,12 @@ from typing import Protocol
 
 from ar import files
 from ar.errors import ArError
-from ar.experiment import judge
+from ar.experiment import epochs, folder, judge
 from ar.experiment.site import Site
 from ar.git import trees
 from ar.git.worktree import Worktree
-from ar.records import Abandoned, Answer, Answered, Candidate, Decision, Leased, Outcome
+from ar.measure import jobs
+from ar.records import Abandoned, Answer, Answered, Candidate, Decision, Leased, Outcome, Role, Run
 from ar.store.history import task_id
 from ar.store.ledger import Entry
 from ar.strategy.frontier import Task
@@ -138,6 +139,20 @@ def abandon(site: Site, reason: str, worker: str = MANUAL) -> str | None:
         blob = site.blobs.put(patch) if patch else ""
         site.ledger.append(Abandoned(task_id(lease), reason, blob), task=lease.id)
         return task_id(lease)
+
+
+def rehearse(site: Site, command: str | None) -> Run:
+    """Run a command, by default the checks, on the open task's edits. It decides nothing."""
+    with files.locked(site.lock(f"worker-{MANUAL}")):
+        if not (lease := site.history.open_lease(MANUAL)):
+            raise ArError(f"No task is open. Get one with `autoresearch next {site.name}`.")
+        config, epoch = epochs.current(site)
+        if not (command := command or config.checks_cmd):
+            raise ArError("This experiment has no checks. Name a command with --cmd.")
+        tree = edited_tree(site, lease.record, folder.targets(site, config))
+        commit = trees.commit(site.repo, tree, [lease.record.parent.commit], "A try")
+        with jobs.turn(alone=False):
+            return epochs.bench_for(site, config, epoch, MANUAL).execute(Role.CHECKS, commit, command, 0)
 
 
 def edited_tree(site: Site, lease: Leased, targets: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ar import process
+from ar import process, shell
 from ar.experiment.site import names
 from ar.git import checkout
 from ar.git import repo as git
@@ -30,6 +30,8 @@ _SOURCES = (
 )
 _BENCHMARK = re.compile(r"bench|(^|/)eval|perf", re.IGNORECASE)
 _TEXT = re.compile(r"(prompt|copy|title|headline|draft|post|tweet|email).*\.(md|txt)$", re.IGNORECASE)
+_LIST_PACKAGES = """from importlib.metadata import distributions
+print(*(each.name for each in distributions() if "editable" not in (each.read_text("direct_url.json") or "")))"""
 _TOOLCHAINS = {
     "Cargo.toml": ("cargo test", "cargo build --release"),
     "go.mod": ("go test -v ./...", "go build ./..."),
@@ -108,16 +110,15 @@ def _commands(folder: Path, tests: set[str]) -> tuple[str, str]:
     return test, ""
 
 
-def installed(folder: Path, *commands: str) -> list[str]:
-    """The packages that code run by these commands can use. A proposer has no way to look."""
+def installed(folder: Path, evaluator: str) -> list[str]:
+    """The packages that the measured code can use. A proposer has no way to look."""
     found: set[str] = set()
     with suppress(OSError, ValueError, AttributeError, TypeError):
         manifest = json.loads((folder / "package.json").read_bytes())
         found |= {*manifest.get("dependencies", ()), *manifest.get("devDependencies", ())}
-    # The last one, because a built-in evaluator's own interpreter comes before the command that it measures.
-    if pythons := re.findall(r"[\w./-]*\bpython[\d.]*(?=\s)", " ".join(commands)):
-        listing = "import importlib.metadata as m; print(*(each.name for each in m.distributions()))"
-        found |= set(
-            process.run([pythons[-1], "-I", "-B", "-c", listing], cwd=folder, timeout=20).stdout.split()
-        )
+    # A built-in's own interpreter says nothing about what it measures.
+    measured = " ".join(shell.wrapped_commands(evaluator)) or ("" if "--target=" in evaluator else evaluator)
+    if python := re.search(r"[\w./-]*\bpython[\d.]*(?=\s)", measured):
+        listed = process.run([python[0], "-I", "-B", "-c", _LIST_PACKAGES], cwd=folder, timeout=20)
+        found |= set(listed.stdout.split())
     return sorted(found - {"pip", "wheel"}, key=str.lower)

@@ -61,6 +61,13 @@ def listing(repo: Repo, tree: str, paths: Sequence[str] = ("",)) -> dict[str, Fi
     return found if paths else {}
 
 
+def sizes(repo: Repo, commit: str, paths: tuple[str, ...]) -> Mapping[str, int]:
+    """The bytes of each file at or under `paths`."""
+    listed = names(repo.read("ls-tree", "-rzl", commit, "--", *(path or "." for path in paths)))
+    rows = ((path, details.split()[-1]) for details, path in (line.split("\t", 1) for line in listed))
+    return {path: int(size) for path, size in rows if size.isdecimal()}
+
+
 def content(repo: Repo, file: File) -> bytes:
     return repo.read("cat-file", "blob", file.blob)
 

@@ -5,22 +5,16 @@ import shutil
 import time
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass, replace
-from typing import NoReturn
 
 from ar import cancel, files, process
 from ar.errors import ArError
-from ar.experiment import audit, folder, retention, steps, views
+from ar.experiment import audit, folder, retention, views
 from ar.experiment.site import Site
-from ar.experiment.steps import Idle, Verdict
+from ar.experiment.steps import Verdict
 from ar.loop.choices import proposer_for
 from ar.loop.limits import Limits, Stop
-from ar.loop.retries import Retries
 from ar.loop.workers import work
-from ar.models import ModelError
-from ar.proposers import NothingLeft, Proposer
-from ar.records import LoopOptions, LoopStarted, LoopStopped, State, TaskKind
-from ar.strategy.frontier import Approach
-from ar.tasks import Tasks
+from ar.records import LoopOptions, LoopStarted, LoopStopped, State
 
 
 @dataclass(frozen=True)

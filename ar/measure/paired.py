@@ -8,6 +8,7 @@ from statistics import fmean, median
 from ar.measure.noise import Scale, differences, spread
 from ar.measure.trials import Ruling, Standing, Trial
 from ar.records import Outcome, Policy, Rule
+from ar.text import number
 
 CLIP = 2.0  # the most that one pair counts for, in spreads, so that a spike decides nothing
 SLOPE = 0.9  # of the pace that reaches the keep line at the last pair; a slower candidate is dropped
@@ -87,7 +88,7 @@ def paired(
     verdict = _verdict(outcome, gain, margin, tied, policy)
     return Ruling(
         outcome,
-        f"{standing.change(gain)} over {made} (noise {noise} a run): {verdict}.",
+        f"{standing.change(gain)} over {made} ({number(new)} against {number(old)}, noise {noise} a run): {verdict}.",
         Rule.PAIRED,
         value=_carried_over(scale, standing.value, old, new) if here.name else new,
         gain=gain,

@@ -85,7 +85,7 @@ def detail(site: Site, number: int) -> AttemptDetail:
         bottleneck=answer.bottleneck,
         hypothesis=answer.hypothesis,
         predict=answer.predict,
-        category=attempt.decision.category,
+        category=attempt.candidate.answer.category,
         reflection=following.candidate.answer.reflection if following else "",
         patch=site.blobs.text(attempt.candidate.patch),
         samples=samples(Role.CANDIDATE),

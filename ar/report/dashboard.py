@@ -40,12 +40,16 @@ def terminal(site: Site, status: Status) -> str:
     checks = "None set."
     if epoch.protocol.checks_cmd:
         checks = f"The champion passed. They stopped {count(status.checks_failed, 'attempt')}."
+    if epoch.blind_checks:
+        checks = "They protect nothing: at setup they passed with the targets broken."
+    # Stored values drift with the machine's load. The audit's were measured side by side.
+    was, now = (audit.baseline, audit.champion) if audit and audit.pairs else (status.baseline, status.best)
     staged, skipped = site.ledger.last(Staged), site.ledger.last(Imported)
     rows = [
         ("Gain", audit.summary if audit else gain),
         (
             "Metric",
-            f"{status.metric}: {number(status.baseline)} → {number(status.best)} ({status.direction} is better)",
+            f"{status.metric}: {number(was)} → {number(now)} ({status.direction} is better)",
         ),
         ("Stages", staged.record.reason if staged else ""),
         ("Checks", "" if status.imported else checks),
@@ -68,6 +72,9 @@ def terminal(site: Site, status: Status) -> str:
             f"autoresearch apply {site.name} [--preview]" if improved and not status.imported else "",
         ),
     ]
+    if staged and (built := _built(site)):
+        unclaimed = () if epoch.protocol.checks_cmd else ("Gain", "Metric", "Checks")
+        rows = [("Built", built), *(row for row in rows if row[0] not in unclaimed)]
     failed = [each for each in recent if each.outcome in (Outcome.CRASHED, Outcome.CHECKS_FAILED)]
     rows += [
         ("Failed" if n == 0 else "", one_line(f"#{each.attempt} {each.reason}", WIDTH - LABEL - 2))
@@ -105,6 +112,15 @@ def _cells(status: Status) -> list[str]:
 
 def _discarded(status: Status) -> int:
     return status.attempts - status.kept - status.crashed
+
+
+def _built(site: Site) -> str:
+    """Empty unless the experiment is a build."""
+    from ar.build import phases
+
+    needs = phases.requirements(site)
+    met = f"{sum(each.met for each in needs)} of {count(len(needs), 'requirement')} met"
+    return f"{met}, by the frozen tests (autoresearch phase)." if needs else ""
 
 
 def _night(site: Site, status: Status) -> str:

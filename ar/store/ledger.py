@@ -4,11 +4,12 @@ import hashlib
 import json
 import sqlite3
 import time
+import weakref
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -90,10 +91,11 @@ class Ledger:
     def __init__(self, path: Path, *, create: bool = False) -> None:
         self.path = path
         self.on_commit: Callable[[], None] = lambda: None
-        self._entry: Callable[..., Entry[Any]] = lru_cache(DECODED)(self._read)
+        self._decoded: dict[str, Entry[Any]] = {}
         with self._explained():
             # Each thread opens its own ledger; the check is off so that any thread may close one.
             self._db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+            weakref.finalize(self, self._db.close)  # closing folds the write-ahead log into the file
             if create:
                 indexes = "".join(
                     f"CREATE INDEX by_{name} ON records (kind, {_field(name)}) "
@@ -213,9 +215,14 @@ class Ledger:
     def _key(self) -> Key:
         return signing_key()
 
-    def _read(self, kind: type[Record], seq: int, id_: str) -> Entry[Any]:
-        """`id_` is for the cache: a number can be given out again after a rollback."""
-        return self.decode(kind, Row(*self._one("SELECT * FROM records WHERE seq = ?", [seq])))
+    def _entry(self, kind: type[R], seq: int, id_: str) -> Entry[R]:
+        """Kept by id, since a number can be given out again after a rollback."""
+        if not (entry := self._decoded.get(id_)):
+            if len(self._decoded) >= DECODED:
+                self._decoded.clear()
+            entry = self.decode(kind, Row(*self._one("SELECT * FROM records WHERE seq = ?", [seq])))
+            self._decoded[id_] = entry
+        return entry
 
     def _where(self, kind: type[Record], after: int, equal: dict[str, object]) -> tuple[str, list[object]]:
         return _clause(*equal), [kind.__name__, after, *equal.values()]

@@ -45,7 +45,10 @@ def proof(history: History) -> Proof | None:
     elif audited.problem or audited.proven:
         summary = f"No proven gain. {audited.problem or why}"
     else:
-        summary = f"No proven gain: {figures if audited.pairs else 'nothing was kept'}."
+        since = f" since attempt {epoch.baseline.attempt}, the baseline of this metric" * bool(
+            epoch.baseline.attempt
+        )
+        summary = f"No proven gain: {figures if audited.pairs else 'nothing was kept' + since}."
     return Proof(
         gain_percent=audited.gain_percent,
         low=audited.low,

@@ -41,6 +41,8 @@ class Stage:
     """Keys of config.cfg that differ during this stage. Its own `checks_cmd` stands in for earlier goals."""
     budget: int = 0
     """Attempts after which a loop gives up; 0 for no limit."""
+    tests: tuple[str, ...] = ()
+    """Files that the brief shows in place of the evaluator."""
 
     @property
     def reached(self) -> Constraint | None:
@@ -129,6 +131,7 @@ def _stage(row: dict[str, Any], number: int) -> Stage:
         about,
         keys,
         int(row.get("budget", 0)),
+        listed("tests"),
     )
 
 

@@ -1,24 +1,23 @@
 """The text that tells a proposer what to do and what is known. Its size does not grow with the ledger."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ar import resources
-from ar.git import checkout
 from ar.measure import noise
 from ar.records import Answer, Evaluation, Leased, Memo, Outcome, Purpose, Run, TaskKind
 from ar.store.history import Attempt, task_id
 from ar.store.ledger import Entry
-from ar.strategy import evidence, lines
+from ar.strategy import evidence, excerpts, lines
+from ar.strategy.excerpts import Excerpt, clipped
 from ar.strategy.frontier import Situation, Task
-from ar.text import plain, tail
+from ar.text import tail
 
 RECENT, FAILURES, LESSONS, STALLED = 20, 3, 8, 8
 
 # Shares of `brief_chars`. Measured evidence comes before a model's own notes.
-PROGRAM, SOURCES, EVALUATOR, EVIDENCE, MEMO = 0.15, 0.33, 0.1, 0.15, 0.05
+PROGRAM, SOURCES, EVALUATOR, EVIDENCE, MEMO, PATCH = 0.15, 0.33, 0.1, 0.15, 0.05, 0.08
 
 MEMO_FIELDS = ("theory", "findings", "dead_ends", "next_direction")
 
@@ -29,12 +28,6 @@ _ATTEMPT_FIELDS = {
     **dict.fromkeys(("category", "mutation", "technique", "reflection"), _TEXT),
     "knobs": {"type": "array", "items": _TEXT},
 }
-
-
-@dataclass(frozen=True)
-class Excerpt:
-    title: str
-    text: str
 
 
 def schema(fields: Mapping[str, Any], *required: str) -> dict[str, Any]:
@@ -91,27 +84,26 @@ def compile_brief(now: Situation, lease: Leased, workdir: Path) -> str:
         now=now,
         lease=lease,
         workdir=workdir,
-        program=_clipped(now.program, int(size * PROGRAM)),
+        program=clipped(now.program, int(size * PROGRAM)),
         detectable=now.scale.percent(noise.detectable(window), now.champion.value) if window else None,
-        sources=_sources(now, workdir, int(size * SOURCES)),
-        evaluator=_evaluator(now, int(size * EVALUATOR)),
+        code=excerpts.code(now, workdir, recent[:3], int(size * SOURCES)),
+        evaluator=excerpts.evaluator(now, workdir, int(size * EVALUATOR)),
         evidence=evidence.gather(now, lease, recent, memo, int(size * EVIDENCE)),
         printed=printed if "\n" in printed else "",  # more than the metric: a profile, or failing tests
         seconds=run.seconds if run else now.epoch.seconds,
         last=recent[0] if recent else None,
+        failed_patch=clipped(now.blobs.text(recent[0].candidate.patch), int(size * PATCH))
+        if recent and _failed(recent[0])
+        else "",
         forecasts=evidence.forecasts(recent),
         stalled=len(lines.stall(now.recent)) >= STALLED,
         failures=[_failure(now, attempt) for attempt in recent if _failed(attempt)][:FAILURES],
-        memo={key: _clipped(getattr(memo, key), int(size * MEMO / 4)) for key in MEMO_FIELDS}
+        memo={key: clipped(getattr(memo, key), int(size * MEMO / 4)) for key in MEMO_FIELDS}
         if memo
         else None,
         lessons=useful[:LESSONS],
         others=[each.category for each in others],
     )
-
-
-def _clipped(text: str, limit: int) -> str:
-    return plain(text if len(text) <= limit else f"{text[:limit]}\n[{len(text) - limit:,} more characters]")
 
 
 def _failed(attempt: Attempt) -> bool:
@@ -121,30 +113,6 @@ def _failed(attempt: Attempt) -> bool:
 def _failure(now: Situation, attempt: Attempt) -> Excerpt:
     title = f"Attempt {attempt.number}: {attempt.decision.reason}"
     return Excerpt(title, tail(now.blobs.text(attempt.decision.output), limit=now.config.brief_chars // 30))
-
-
-def _sources(now: Situation, workdir: Path, room: int) -> list[Excerpt]:
-    """The targets that are single text files, while they fit."""
-    found = []
-    for target in now.config.target:
-        path = workdir / target
-        if path.is_file() and not path.is_symlink() and path.stat().st_size <= room:
-            content = path.read_bytes()
-            if b"\0" not in content:
-                found.append(Excerpt(target, plain(content.decode(errors="replace"))))
-                room -= len(content)
-    return found
-
-
-def _evaluator(now: Situation, room: int) -> list[Excerpt]:
-    """The script behind the command. Its data files stay out, since they may hold the answers."""
-    protocol = now.epoch.protocol
-    scripts = [file for file in protocol.files if file.path.rpartition("/")[2] in protocol.evaluate_cmd]
-    return [
-        Excerpt(file.path, _clipped(now.blobs.text(file.blob), room))
-        for file in scripts
-        if checkout.FOLDER not in file.path or file.path.endswith((".py", ".sh", ".js", ".mjs"))
-    ][:1]
 
 
 def _champions_run(now: Situation) -> Run | None:

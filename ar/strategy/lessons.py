@@ -85,7 +85,7 @@ def _derive(name: str, uid: str, history: History) -> Iterator[Lesson]:
     tried = [each for each in history.attempts(newest=MEMORY) if each.decision.outcome != Outcome.INVALID]
     by_category = defaultdict(list)
     for attempt in tried:
-        by_category[attempt.decision.category].append(attempt)
+        by_category[attempt.candidate.answer.category].append(attempt)
     for category, attempts in by_category.items():
         won, label = [each for each in attempts if each.decision.promoted], category or "Uncategorised"
         if won:
