@@ -70,7 +70,7 @@ def _models(ask: bool) -> Iterator[Finding]:
         if shutil.which("claude")
         else "Claude Code is not on PATH. The tuner and bridges do without it.",
         "api": ""
-        if os.environ.get("ANTHROPIC_API_KEY")
+        if any(map(os.environ.get, ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL")))
         else "ANTHROPIC_API_KEY is not set. Only --proposer api needs it.",
     }
     for name, why in lacking.items():

@@ -77,17 +77,18 @@ def judge(body):
 def test_a_judge_through_the_api_drives_a_keep_and_a_revert(project, monkeypatch, evaluator):
     project.commit({"text.md": "level2", "cases.jsonl": '{"input": "hello"}\n'})
     options = ["cases=cases.jsonl"] * (evaluator == "llm_judge_prompt")
-    monkeypatch.setattr("ar.experiment.calibration.JUDGED_RUNS", 3)
     with MessagesServer(judge) as server:
         for name, value in server.env.items():
             monkeypatch.setenv(name, value)
-        experiment = builtin(project, evaluator, "text.md", options=options, judge="api", skip_canary=True)
+        experiment = builtin(
+            project, evaluator, "text.md", options=options, judge="api", skip_canary=True, calibration_runs=2
+        )
         spent = experiment.status().cost_usd
         assert [attempt(experiment, {"text.md": f"level{n}"}).outcome for n in (4, 3)] == [
             "accepted",
             "rejected",
         ]
-    assert experiment.status().cost_usd > spent >= 3 * experiment.outlook().cost_usd * 0.99 > 0
+    assert experiment.status().cost_usd > spent >= 2 * experiment.outlook().cost_usd * 0.99 > 0
 
 
 JUDGE = """

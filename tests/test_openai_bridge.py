@@ -11,7 +11,9 @@ from projects import ROOT
 
 from ar.models import ModelError, Request, Trouble
 from ar.models.command import Command
-from ar.proposers.answers import SCHEMA
+from ar.strategy.brief import schema
+
+SCHEMA = schema({"description": {"type": "string"}})
 
 
 @pytest.fixture

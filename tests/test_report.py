@@ -160,7 +160,7 @@ def test_front_memos_and_pruned_diffs(project):
     )
     attempt(project.setup(secondary=["size:lower"]), 80)
     site = find_site(project.root, None)
-    site.ledger.append(records.Memo("", theory="Less is more"))
+    site.ledger.append(records.Memo(theory="Less is more"))
     site.blobs.path(site.history.decided(1).candidate.patch).unlink()
     html, markdown = both(project)
     assert all("Pareto front" in text and "Less is more" in text for text in (html, markdown))

@@ -3,6 +3,8 @@ import json
 import pytest
 from projects import wait_for
 
+import ar
+
 # Nobody answers until four are at work, so a loop that took turns would never end.
 TOGETHER = """
 while len(open(__file__ + ".propose").read()) < 4:
@@ -77,10 +79,18 @@ def test_exact_runs_and_runs_on_their_own_devices_go_side_by_side(project, tmp_p
     assert sorted(path.name[4:] for path in seen.iterdir()) == (["a", "b"] if noisy else ["", ""])
 
 
-def test_each_worker_needs_a_device(project):
-    project.setup()
-    refused = project.run("loop", "--model-cmd=true", "--workers=3", "--worker-env=GPU=0,1", status=1)
-    assert "a different value for each of 3 workers" in refused.stderr
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"workers": 3, "worker_env": ["GPU=0,1"]}, "a different value for each of 3 workers"),
+        ({"workers": 2, "worker_env": ["GPU=0,0,1"]}, "a different value for each of 2 workers"),
+        ({"workers": 2, "every": "1h"}, "cannot go with several workers"),
+        ({"worker": 2}, "no option worker"),
+    ],
+)
+def test_options_that_cannot_hold_are_refused(project, options, message):
+    with pytest.raises(ar.ArError, match=message):
+        project.setup().loop(model_cmd="true", **options)
 
 
 def test_tuner_workers_never_try_the_same_setting(project):

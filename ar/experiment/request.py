@@ -61,12 +61,11 @@ def request_for(
     plan = tables.curriculum_text(curriculum, where) if curriculum else ""
     for stage in tables.stages(plan, curriculum)[:1]:
         metric, direction = stage.metric, stage.direction
-    config = configs.build(
-        target=target,
-        evaluate_cmd=chosen.command,
-        metric=metric or chosen.metric,
-        metric_direction=direction or chosen.direction,
-        **given,
-    )
+    named = {
+        "evaluate_cmd": chosen.command,
+        "metric": metric or chosen.metric,
+        "metric_direction": direction or chosen.direction,
+    }
+    config = configs.build(target=target, **(named | given))
     user_scope = (scope or defaults.default_scope) == "user"
     return Request(domain, name, config, goal, constraints, user_scope, chosen.files, plan)

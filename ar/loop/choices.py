@@ -20,6 +20,7 @@ from ar.proposers.model import ModelProposer
 from ar.proposers.tuner import Paired, Taken, Tuner
 from ar.records import Decision, LoopOptions, LoopStarted, LoopStopped, Spent, Strategy
 from ar.store.config import read_value
+from ar.strategy.tuner import SAMPLERS
 
 PROPOSERS = ("claude", "api", "command", "tuner", "claude+tuner", "api+tuner", "command+tuner")
 
@@ -39,6 +40,8 @@ INTERVAL = r"(?i)(\d{1,6})([smhd])|(hourly|daily|weekly|monthly)"
 def options_for(site: Site, given: dict[str, Any], base: LoopOptions | None = None) -> LoopOptions:
     """`base`, or the defaults, with what was given. Nothing in the result depends on the current folder."""
     given = {name: value for name, value in given.items() if value not in (None, ())}
+    if unknown := sorted(given.keys() - LoopOptions.__dataclass_fields__.keys()):
+        raise ArError(f"A loop has no option {unknown[0]}. Its options are the flags of `autoresearch loop`.")
     if "worker_env" in given:
         given["worker_env"] = tuple(given["worker_env"])
         given.setdefault("workers", given["worker_env"][0].count(",") + 1)
@@ -55,22 +58,30 @@ def options_for(site: Site, given: dict[str, Any], base: LoopOptions | None = No
         )
     if not options.proposer:
         options = replace(options, proposer="tuner" if folder.read(site).knobs else "claude")
+    _check(options)
+    return options
+
+
+def _check(options: LoopOptions) -> None:
     if options.proposer not in PROPOSERS:
         raise ArError(f"There is no proposer {options.proposer!r}. Use {', '.join(PROPOSERS)}.")
+    if options.sampler not in SAMPLERS:
+        raise ArError(f"There is no sampler {options.sampler!r}. Use {', '.join(SAMPLERS)}.")
     if options.proposer.startswith("command") and not options.model_cmd:
         raise ArError("The command proposer needs a bridge. Name it with --model-cmd.")
     for name in ("workers", "max_iterations", "max_hours", "max_usd", "proposer_minutes"):
         if not 0 < getattr(options, name) < math.inf:
             raise ArError(f"--{name.replace('_', '-')} must be a finite number above zero.")
+    if options.every and options.workers > 1:
+        raise ArError(
+            "--every spaces single attempts out, so it cannot go with several workers. Add --workers 1."
+        )
     for each in options.worker_env:
-        if (
-            not re.fullmatch(r"[A-Za-z_]\w*=.+", each)
-            or len(set(each.partition("=")[2].split(","))) < options.workers
-        ):
+        used = each.partition("=")[2].split(",")[: options.workers]
+        if not re.fullmatch(r"[A-Za-z_]\w*=.+", each) or len(set(used)) < options.workers:
             raise ArError(
                 f"--worker-env {each} needs a different value for each of {options.workers} workers: NAME=a,b."
             )
-    return options
 
 
 def proposer_for(site: Site, options: LoopOptions, taken: Taken | None = None) -> Proposer:

@@ -68,6 +68,7 @@ def work(site: Site, limits: Limits) -> None:
     config, taken = folder.read(site), Taken()
     # The steps of a study or a build follow from one another.
     if limits.options.workers == 1 or config.question or config.spec or limits.options.only:
+        limits.options = replace(limits.options, workers=1)
         return _repeat(site, 1, limits, taken)
     failed: list[BaseException] = []
 

@@ -12,6 +12,7 @@ from ar.experiment.site import Site
 from ar.report import excerpts, study
 from ar.report.findings import LIVE, findings
 from ar.report.status import loop_state
+from ar.store import config as configs
 from ar.text import inert
 
 Format = Literal["html", "markdown"]
@@ -26,7 +27,9 @@ def render(site: Site, format: Format, *, refresh: bool = False) -> str:
     """With `refresh`, the page reloads itself every few seconds."""
     if format not in _FORMATS.values():
         raise ArError(f"A report cannot be {format!r}. Ask for html or markdown.")
-    config, written = folder.in_force(site, folder.recorded(site)), time.strftime("%Y-%m-%d %H:%M %Z")
+    # A history that is only imported has no target or evaluator yet.
+    config = configs.parse(folder.recorded(site).config, folder.CONFIG, runnable=False)
+    written = time.strftime("%Y-%m-%d %H:%M %Z")
     if config.question:
         template = f"research/report.{'md' if format == 'markdown' else 'html'}.j2"
         return resources.render(

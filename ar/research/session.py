@@ -103,7 +103,7 @@ class Researcher:
         near = {*keys, *(cited for key in keys for cited in book.items[key].about)}
         # What the task is about, then evidence, then opinion; within each, the latest.
         ranked = sorted(
-            list(book.items.values())[::-1],
+            [*reversed(book.items.values())],
             key=lambda each: (each.key not in near, each in book.notes(NoteKind.MEMO)),
         )
         shown = {each.key for each in ranked[: config.brief_chars // 800]}

@@ -193,7 +193,7 @@ def read_value(key: str, text: str, where: str) -> Any:
 
 
 @lru_cache(maxsize=8)
-def parse(text: str, source: object) -> Config:
+def parse(text: str, source: object, *, runnable: bool = True) -> Config:
     """Lines of `key: value`, split at the first colon. Keys that users add, and notes, are passed over."""
     values: dict[str, Any] = {}
     for number, line in enumerate(text.split("\n"), 1):
@@ -213,7 +213,7 @@ def parse(text: str, source: object) -> Config:
         value = read_value(key, typed, where)
         if values.setdefault(key, value) != value:
             raise ArError(f"{where}: {key} is set twice, to different values. Delete one of the lines.")
-    for key in () if values.keys() & {"question", "spec"} else _REQUIRED:
+    for key in () if not runnable or values.keys() & {"question", "spec"} else _REQUIRED:
         if not values.get(key):
             raise ArError(f"{source} has no {key}. Add a line `{key}: ...` to it.")
     config = Config(**values)

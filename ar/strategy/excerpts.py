@@ -62,17 +62,11 @@ def code(now: Situation, workdir: Path, latest: Sequence[Attempt], room: int) ->
 
 
 def evaluator(now: Situation, workdir: Path, room: int) -> list[Excerpt]:
-    """The stage's tests, or the script behind the command. Data files stay out, since they may hold the answers."""
+    """The stage's tests, or the evaluator's script. Data files stay out, since they may hold the answers."""
     protocol = now.epoch.protocol
-    if (
-        now.config.spec and now.stage and now.stage.reached
-    ):  # a component of a build: its goal names its tests
-        named = (word.rstrip(",") for word in now.stage.about.partition(" pass.")[0].split())
-        tests = [name for name in named if (workdir / name).is_file()]
-        return [
-            Excerpt(name, clipped((workdir / name).read_text(errors="replace"), 2 * room // len(tests)))
-            for name in tests
-        ]
+    if tests := [name for name in (now.stage.tests if now.stage else ()) if (workdir / name).is_file()]:
+        share = 2 * room // len(tests)
+        return [Excerpt(name, clipped((workdir / name).read_text(errors="replace"), share)) for name in tests]
     # Of a built-in that only times or weighs a command, it is that command which a proposer needs to know.
     command = " ".join(shell.wrapped_commands(protocol.evaluate_cmd)) or protocol.evaluate_cmd
     scripts = [file for file in protocol.files if file.path.rpartition("/")[2] in command]
