@@ -86,9 +86,13 @@ def patch(repo: Repo, old: str, new: str, *, binary: bool = False) -> bytes:
 
 def propose(repo: Repo, tree: str, parents: Sequence[str], message: str) -> tuple[str, list[Change], bytes]:
     """A commit of `tree`, with its changes and its patch against the first parent."""
-    listed = repo.read("diff-tree", "-r", "-z", "--raw", "-p", "--no-renames", parents[0], tree)
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as meanwhile:
+        committing = meanwhile.submit(commit, repo, tree, parents, message)
+        listed = repo.read("diff-tree", "-r", "-z", "--raw", "-p", "--no-renames", parents[0], tree)
     raw, _, text = listed.partition(b"\0\0")
-    made, found = commit(repo, tree, parents, message), _changes(raw)
+    made, found = committing.result(), _changes(raw)
     _proposed.append(({tree, made}, parents[0], found))
     return made, found, text
 
