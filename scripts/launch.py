@@ -26,7 +26,9 @@ def requirements() -> "list[str]":
             r"(?m)^" + extra + r" = \[(.*)\]$", project.split("optional-dependencies]")[1].split("\n\n")[0]
         )
         if not line:
-            sys.exit("Error: AUTORESEARCH_EXTRAS names " + extra + ". Use research, optuna, cluster or examples.")
+            sys.exit(
+                "Error: AUTORESEARCH_EXTRAS names " + extra + ". Use research, optuna, cluster or examples."
+            )
         blocks.append(line.group(1))
     return re.findall(r'"(.+?)"', "\n".join(blocks))
 
