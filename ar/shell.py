@@ -1,9 +1,9 @@
-"""Finding the files that a shell line names, and pointing it at others."""
+"""Shell lines: finding the files that one names, and pointing it at others."""
 
 import json
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,6 +88,15 @@ def anchor_programs(line: str, cwd: Path, wanted: Callable[[Path], bool]) -> str
 def replace_folder(text: str, old: str, new: str) -> str:
     """Replace the path `old` where it stands whole: not within `/old-copy` or `/elsewhere/old`."""
     return re.sub(rf"(?<![\w.]){re.escape(old)}(?![\w.-])", lambda _: new, text)
+
+
+def unquoted(words: Sequence[str]) -> str:
+    """The value for a variable that starts `words` when a shell splits it. Quotes there would stay as they are."""
+    if all(shlex.quote(word) == word for word in words):
+        return " ".join(words)
+    # env splits one word again, and has a spelling of the space that the shell leaves alone.
+    quoted = ('"' + re.sub(r'[\\"$]', r"\\\g<0>", word) + '"' for word in words)
+    return "env -S " + " ".join(quoted).replace(" ", r"\_")
 
 
 def _is_file(path: Path) -> bool:

@@ -10,6 +10,7 @@ import pytest
 from projects import Project, attempt, write
 
 import ar
+from ar import shell
 from ar.measure import provisions
 
 FINDER = """
@@ -44,9 +45,9 @@ def test_a_python_project_with_a_venv_an_editable_install_and_ignored_data(
     (site,) = project.root.glob(".venv/lib/python*/site-packages")
     finder = {"a.pth": "import __editable___a\n", "__editable___a.py": FINDER % str(project.root / "src/pkg")}
     write(site, finder if style == "finder" else {"a.pth": f"{project.root}/src\n"})
-    with monkeypatch.context() as shell:
+    with monkeypatch.context() as terminal:
         if activated:
-            shell.setenv("PATH", f"{project.root}/.venv/bin:{os.environ['PATH']}")
+            terminal.setenv("PATH", f"{project.root}/.venv/bin:{os.environ['PATH']}")
         experiment = project.setup(target="src", eval="PYTHONPATH=. python bench.py")
     assert ".venv" in experiment.outlook().warnings[0]
     assert attempt(experiment, {"src/pkg/__init__.py": "X = 4\n"}).value == 8
@@ -219,3 +220,11 @@ def test_the_brief_shows_a_folders_files_the_measured_script_and_the_packages(pr
     assert (
         "lib/large.py (54 kB), lib/small.py" in project.setup("y", **given, calibration_runs=2).next().brief
     )
+
+
+@pytest.mark.parametrize("folder", ["plain", "Jo Smith", 'it\'s "$HOME" \\ #1'])
+def test_ar_cmd_starts_ar_wherever_it_is_installed(tmp_path, folder):
+    write(tmp_path / folder, {"main.py": "import sys; print(sys.argv[1:])"})
+    command = shell.unquoted([sys.executable, "-I", str(tmp_path / folder / "main.py")])
+    said = subprocess.check_output("$AR_CMD 'a b' c", shell=True, env={**os.environ, "AR_CMD": command})
+    assert said == b"['a b', 'c']\n"

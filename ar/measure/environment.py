@@ -41,7 +41,7 @@ class Remap:
         env.pop("PYTHONPYCACHEPREFIX", None)
         hook = str(resources.folder("templates") / "python_startup")
         return env | {
-            "AR_CMD": " ".join(resources.own_command()),
+            "AR_CMD": shell.unquoted(resources.own_command()),
             "AR_HOOK": hook,
             "AR_WORKDIR": str(workdir),
             "AR_REMAP": os.pathsep.join([str(self.worktree), *self.checkouts]),
