@@ -115,6 +115,7 @@ def test_import_into_a_new_experiment_with_two_metrics(project):
     assert [status[key] for key in ("metric", "baseline", "best", "epoch")] == ["score", 9, 7, 2]
     assert "already" in project.run("import", "../log.jsonl", "--into", "x", status=1).stderr
     assert "has no target" in project.run("next", status=1).stderr
+    assert "only another tool's log" in project.run("apply", status=1).stderr
     write(project.folder, {"config.cfg": CONFIG.replace("cd /Users/nobody/p && ", "")})
     assert attempt(ar.Experiment(path=project.root), 90).outcome == "accepted"
 

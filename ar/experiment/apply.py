@@ -90,7 +90,12 @@ def to_branch(site: Site, name: str, *, preview: bool = False, minimal: bool = F
 def _chosen(site: Site, minimal: bool) -> str:
     epoch = site.history.epoch().record
     if epoch.imported:
-        return site.created.inherited or site.created.baseline
+        if not site.created.inherited:
+            raise ArError(
+                f"{site.name} has only another tool's log, and no kept code that your files lack. "
+                f"`autoresearch history {site.name} --json` lists the commits that the log names."
+            )
+        return site.created.inherited
     champion = site.history.champion(epoch).commit
     if not minimal:
         return champion
