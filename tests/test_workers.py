@@ -4,6 +4,9 @@ import pytest
 from projects import wait_for
 
 import ar
+from ar.experiment import steps
+from ar.strategy.frontier import Approach
+from ar.tasks import Tasks
 
 # Nobody answers until four are at work, so a loop that took turns would never end.
 TOGETHER = """
@@ -36,6 +39,30 @@ def test_rival_edits_of_one_line_leave_the_best_as_champion(project):
     bridge = project.bridge(TOGETHER + "put(100 - call); answer()")
     experiment.loop(model_cmd=bridge, workers=4, max_iterations=4)
     assert experiment.status().best == 96
+
+
+def test_a_winner_that_conflicts_in_one_file_keeps_the_gains_in_the_others(project):
+    project.commit({"parts/a": "10\n", "parts/b": "10\n"})
+    experiment = project.setup(target="parts", eval="cat parts/* | awk '{s += $1} END {print \"score:\", s}'")
+    task = experiment.next()
+    bridge = project.bridge("open('parts/' + ' ab'[call], 'w').write('9\\n'); answer()")
+    experiment.loop(model_cmd=bridge, max_iterations=2)
+    (task.workdir / "parts/a").write_text("1\n")
+    verdict = experiment.submit(task, "late")
+    assert verdict.value == 10 and verdict.reason.endswith("In parts/a it replaces attempt 1.")
+    project.run("apply", "--branch", "taken")
+    assert len(project.git("log", "--oneline", "main..taken").splitlines()) == experiment.status().kept == 3
+
+
+def test_overtaken_settings_stay_whole_and_keep_a_models_gain(project):
+    project.commit({"parts/a": "10\n", "parts/b": "10\n", "parts/c": "10\n"})
+    experiment = project.setup(target="parts", eval="cat parts/* | awk '{s += $1} END {print \"score:\", s}'")
+    site, desk = experiment._site, Tasks(experiment._site, Approach())
+    tasks = [steps.next_task(site, desk, worker) for worker in "123"]
+    for worker, task, part, settings in zip("123", tasks, "abc", [{"A": 9}, {}, {"C": 7}], strict=True):
+        (task.workdir / "parts" / part).write_text(f"{10 - int(worker)}\n")
+        verdict = steps.submit(site, desk, ar.Answer("x", settings=settings), worker=worker)
+    assert verdict.value == 10 + 8 + 7 and "replaces" not in verdict.reason
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,9 @@
 from dataclasses import replace
 from statistics import median
 
-from ar.experiment import epochs, screen, views
+from ar.experiment import epochs, overtaken, screen, views
 from ar.experiment.site import Site
 from ar.experiment.trial import RecordedTrial, RunFailed
-from ar.git import trees
 from ar.measure import noise, rules
 from ar.records import (
     Candidate,
@@ -91,18 +90,10 @@ def _judge(
     )
     if fault := screen.fault(site, config, epoch, candidate):
         return replace(blank, reason=fault), ()
-    commit, tree = candidate.commit, candidate.tree
-    overtaken = not on_a_line and lease.parent.commit != champion.commit
-    # The tuner's settings are a whole, and a change that conflicts is an alternative: both run as they are.
-    merged = (
-        trees.merge(site.repo, lease.parent.commit, champion.commit, commit)
-        if overtaken and not candidate.answer.settings
-        else None
-    )
-    if merged and not merged.conflicts:
-        tree, description = merged.tree, candidate.answer.description
-        commit = trees.commit(site.repo, tree, [champion.commit, commit], description, entry.time)
-        site.repo.set_ref(f"{site.refs}/attempts/{candidate.attempt}", commit)
+    carried = overtaken.Carried(candidate.commit, candidate.tree)
+    if not on_a_line and lease.parent.commit != champion.commit:
+        carried = overtaken.carry_over(site, entry, champion)
+    commit, tree = carried.commit, carried.tree
     if repeat := screen.repeat(site, epoch, tree):
         return replace(blank, reason=repeat), ()
     bench, (policy, _) = (
@@ -122,6 +113,8 @@ def _judge(
             return rule_on(trial, before, policy, filled, simpler=candidate.removed > candidate.added)
 
     decision, differences = contest(lease.parent if on_a_line else champion)
+    if decision.promoted:
+        decision = replace(decision, reason=decision.reason + carried.undoes)
     if decision.adopted and decision.against.commit != champion.commit:
         final, more = contest(champion)
         reason = f"{decision.reason} Against the champion: {final.reason}"
