@@ -217,3 +217,27 @@ def test_apply_keeps_the_users_line_endings(project):
     attempt(experiment, {"value.txt": "90\nnote\n"})
     experiment.apply()
     assert (project.root / "value.txt").read_bytes() == b"90\r\nnote\r\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "mine"),
+    [("src/part/a", "src/part", "src/part/notes"), ("src/old", "src/part/a", "src/part")],
+)
+def test_apply_swaps_files_and_folders_but_never_over_a_file_of_the_users(project, before, after, mine):
+    project.commit({before: "old\n"})
+    experiment = project.setup(target="value.txt,src")
+    task = experiment.next()
+    shutil.rmtree(task.workdir / "src")
+    attempt(experiment, {"value.txt": "90\n", after: "new\n"})
+    project.write({mine: "mine\n"})
+    untouched = project.fingerprint()
+    assert f"{mine} of yours" in project.run("apply", status=1).stderr and project.fingerprint() == untouched
+    project.write({mine: None})
+    assert set(experiment.apply().files) == {before, after, "value.txt"} and project.read(after) == "new\n"
+    assert experiment.apply().files == ()
+
+
+@pytest.mark.parametrize("name", ["HEAD", "main/x", "autoresearch", "a..b"])
+def test_apply_refuses_a_branch_name_that_git_could_not_use(project, name):
+    attempt(project.setup(), 90)
+    assert "Pick another" in project.run("apply", "--branch", name, status=1).stderr

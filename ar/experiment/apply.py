@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 from ar import files
 from ar.errors import ArError
@@ -40,6 +41,11 @@ def apply(site: Site, *, preview: bool = False, minimal: bool = False) -> Applie
             f"and apply again, or commit them and resolve the conflict with `git merge {site.branch}`."
         )
     changes = trees.changes(repo, ours, merged.tree)
+    if obstacles := _in_the_way(repo.root, changes):
+        raise ArError(
+            f"Nothing was written, because {some(obstacles)} of yours is where the champion puts a file or a "
+            "folder. Move it and apply again, or use --branch."
+        )
     diff = trees.patch(repo, ours, merged.tree).decode(errors="replace")
     warnings = _warnings(site, champion) if changes else ()
     if not preview:
@@ -57,7 +63,9 @@ def apply(site: Site, *, preview: bool = False, minimal: bool = False) -> Applie
 def to_branch(site: Site, name: str, *, preview: bool = False, minimal: bool = False) -> Applied:
     """A new branch on the user's HEAD, with a commit for each kept change and the evidence in its message."""
     repo, champion, ref = site.repo, _chosen(site, minimal), f"refs/heads/{name}"
-    if repo.run("check-ref-format", ref)[0] or repo.resolve(ref):
+    branches = repo.line("for-each-ref", "--format=%(refname)", "refs/heads").split()
+    taken = checkout.is_within(ref, branches) or any(checkout.is_within(each, [ref]) for each in branches)
+    if taken or repo.run("check-ref-format", ref)[0] or name in ("HEAD", "@") or name.startswith("-"):
         raise ArError(f"{name!r} is taken, or is not a name for a branch. Pick another.")
     head, found = repo.line("rev-parse", "HEAD"), proof(site.history)
     evidence = f"Audit of all the changes: {found.summary}" if found else "Not audited, so no gain is proven."
@@ -147,6 +155,18 @@ def _warnings(site: Site, champion: str) -> tuple[str, ...]:
     return tuple(warnings)
 
 
+def _in_the_way(root: Path, changes: list[trees.Change]) -> list[str]:
+    """What the changes do not delete: in a folder that becomes a file, or in the place of a folder they need."""
+    found: set[Path] = set()
+    for path in (Path(change.path) for change in changes if change.after):
+        if (root / path).is_dir() and not (root / path).is_symlink():
+            found.update((root / path).rglob("*"))
+        found.update(root / above for above in path.parents)
+    files_ = (str(each.relative_to(root)) for each in found if each.is_symlink() or each.is_file())
+    deleted = {change.path for change in changes if not change.after}
+    return sorted(path for path in files_ if path not in deleted and not checkout.is_litter(path))
+
+
 def _write(site: Site, changes: list[trees.Change]) -> None:
     # Everything is read before anything is written, so that a failure leaves the checkout as it was.
     contents = {
@@ -155,7 +175,7 @@ def _write(site: Site, changes: list[trees.Change]) -> None:
     for change in sorted(changes, key=lambda change: change.after is not None):
         place = site.repo.root / change.path
         if place.is_dir() and not place.is_symlink():
-            place.rmdir()
+            files.remove(place)
         if not change.after or change.after.mode == trees.SYMLINK:
             place.unlink(missing_ok=True)
         if change.after and change.after.mode == trees.SYMLINK:

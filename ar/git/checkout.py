@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from ar.git import trees
 from ar.git.repo import Repo, names
@@ -76,11 +77,19 @@ def current_files(repo: Repo, tree: str, paths: Sequence[str]) -> str:
     """`tree`, with these paths as they are in the checkout now."""
     with trees.scratch_index() as index:
         repo.read("read-tree", tree, index=index)
-        listing = os.fsencode("".join(path + "\0" for path in paths))
-        repo.read(
-            "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=listing, index=index
-        )
+        present = {path for path in paths if _is_file(repo.root / path)}
+        for chosen, options in (
+            (set(paths) - present, ["--force-remove"]),
+            (present, ["--add", "--replace"]),
+        ):
+            listing = os.fsencode("".join(path + "\0" for path in chosen))
+            repo.read("update-index", *options, "-z", "--stdin", stdin=listing, index=index)
         return repo.line("write-tree", index=index)
+
+
+def _is_file(place: Path) -> bool:
+    """As git sees it: a link is a file, and nothing lies beyond one."""
+    return (place.is_symlink() or place.is_file()) and place.parent.resolve() == place.parent
 
 
 def checked_out_branches(repo: Repo) -> set[str]:
