@@ -273,6 +273,8 @@ class LoopOptions:
     cluster: str = ""
     only: str = ""
     """Stop after this one research session, or this phase of a build."""
+    whole: tuple[float, ...] = ()
+    """The iterations, hours and dollars first given, if the limits above are what an interruption left."""
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ def test_a_detached_loop_that_is_killed_is_picked_up_with_what_is_left(project):
     for _ in range(2):
         status = project.json("resume", "--if-interrupted")
         assert (status["attempts"], status["state"], status["cost_usd"]) == (5, "done", None)
+    assert project.json("resume")["attempts"] == 10
 
 
 def test_a_usage_limit_is_slept_through_as_waiting(project):

@@ -106,7 +106,9 @@ def model_for(options: LoopOptions) -> Model:
 def last_options(site: Site) -> LoopOptions | None:
     """How the last loop ran. If there have only been single runs, their proposer, with the default limits."""
     if loop := site.ledger.last(LoopStarted, single=False):
-        return replace(loop.record.options, only="")
+        was = loop.record.options
+        iterations, hours, usd = was.whole or (was.max_iterations, was.max_hours, was.max_usd)
+        return replace(was, only="", whole=(), max_iterations=int(iterations), max_hours=hours, max_usd=usd)
     run = site.ledger.last(LoopStarted)
     return replace(run.record.options, max_iterations=LoopOptions.max_iterations, only="") if run else None
 
@@ -120,6 +122,7 @@ def interrupted_rest(site: Site) -> LoopOptions | None:
     was = started.record.options
     rest = replace(
         was,
+        whole=was.whole or (was.max_iterations, was.max_hours, was.max_usd),
         max_iterations=was.max_iterations - site.ledger.count(Decision, after=started.seq),
         max_hours=was.max_hours - (time.time() - started.time) / 3600,
         max_usd=was.max_usd
