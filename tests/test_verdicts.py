@@ -126,9 +126,10 @@ def test_next_returns_the_open_task_and_abandon_keeps_its_patch(project):
     write(task.workdir, {"value.txt": "42\n"})
     assert project.json("next")["task_id"] == task.task_id
     assert (task.workdir / "value.txt").read_text() == "42\n"
-    assert project.json("abandon")["abandoned"]
-    assert any(b"+42" in blob.read_bytes() for blob in project.state.glob("blobs/*/*"))
+    patch = project.json("abandon")["patch"]
     assert (experiment.next().workdir / "value.txt").read_text() == "100\n"
+    project.git("apply", patch, cwd=task.workdir)
+    assert (task.workdir / "value.txt").read_text() == "42\n"
     assert "not open" in project.run("submit", "--task", task.task_id, "--description", "d", status=1).stderr
 
 

@@ -13,7 +13,7 @@ from ar.cli.common import command, emit, experiment_argument, verdict_line
 from ar.errors import ArError
 from ar.experiment import steps
 from ar.proposers.answers import finite, read_answer
-from ar.records import Outcome
+from ar.records import Abandoned, Outcome
 from ar.text import tail
 
 
@@ -89,10 +89,13 @@ def try_(exp: str | None, cmd: str | None) -> None:
 @experiment_argument
 def abandon(exp: str | None) -> None:
     """Give the open task up, keeping a patch of its edits."""
-    task = Experiment(exp).abandon()
-    emit(
-        {"task_id": task, "abandoned": bool(task)}, f"Abandoned task {task}." if task else "No task is open."
-    )
+    experiment = Experiment(exp)
+    site, task = experiment._site, experiment.abandon()
+    given_up = site.ledger.last(Abandoned, task=task) if task else None
+    patch = site.blobs.path(given_up.record.patch) if given_up and given_up.record.patch else None
+    said = f"Abandoned task {task}." if task else "No task is open."
+    said += f" Its edits are kept as a patch for `git apply`: {patch}" if patch else ""
+    emit({"task_id": task, "abandoned": bool(task), "patch": patch}, said)
 
 
 def _read_object(source: str) -> dict[str, Any]:
