@@ -61,14 +61,18 @@ def remove(path: Path) -> None:
 
 
 def mirror(source: Path, copy: Path) -> None:
-    """Make `copy` equal to `source`, touching only what differs in type, size or time."""
+    """Make `copy` equal to `source`, touching only what differs in type, permissions, size or time."""
     wanted = source.lstat()
     found = copy.lstat() if os.path.lexists(copy) else None
-    if found and stat.S_IFMT(found.st_mode) != stat.S_IFMT(wanted.st_mode):
+    # Folders are left writable, so that they can be filled.
+    mode = wanted.st_mode | stat.S_IRWXU if stat.S_ISDIR(wanted.st_mode) else wanted.st_mode
+    if found and found.st_mode != mode:
         remove(copy)
         found = None
     if stat.S_ISDIR(wanted.st_mode):
-        copy.mkdir(exist_ok=True)
+        if not found:
+            copy.mkdir()
+            copy.chmod(stat.S_IMODE(mode))
         # A submodule's .git names a folder of the user's.
         names = set(os.listdir(source)) - {".git", "__pycache__"}
         for extra in set(os.listdir(copy)) - names:

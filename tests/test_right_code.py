@@ -228,3 +228,47 @@ def test_ar_cmd_starts_ar_wherever_it_is_installed(tmp_path, folder):
     command = shell.unquoted([sys.executable, "-I", str(tmp_path / folder / "main.py")])
     said = subprocess.check_output("$AR_CMD 'a b' c", shell=True, env={**os.environ, "AR_CMD": command})
     assert said == b"['a b', 'c']\n"
+
+
+def test_what_prepare_made_is_put_back_and_its_bytecode_is_dropped(project):
+    project.commit(
+        {"m.py": "X=1\n", "fetch.py": "import os; os.mkdir('deps'); open('deps/n', 'w').write('0')"}
+    )
+    script = "import m; print('score:', m.X + int(open('deps/n').read())); open('deps/n', 'w').write('50')"
+    experiment = project.setup(
+        target="m.py", eval=f'python -S -c "{script}"', prepare_cmd="python -S -c 'import fetch'"
+    )
+    assert [attempt(experiment, {"m.py": f"X={n}\n"}).value for n in range(2, 8)] == [2, 3, 4, 5, 6, 7]
+
+
+@pytest.mark.parametrize("key", ["copy", "link"])
+def test_a_provided_folder_may_not_cover_a_target(project, key):
+    project.commit({".gitignore": "*.bin\n", "model/code": "1\n", "model/weights.bin": "2\n"})
+    with pytest.raises(ar.ArError, match="would replace the target model/code"):
+        project.setup(target="value.txt,model/code", **{key: ["model"]})
+    experiment = project.setup(target="value.txt,model/code")
+    config = (project.folder / "config.cfg").read_text().replace("copy: model/weights.bin", f"{key}: model")
+    (project.folder / "config.cfg").write_text(config)
+    with pytest.raises(ar.ArError, match="would replace the target model/code"):
+        experiment.next()
+
+
+def test_permissions_that_a_run_gives_to_folders_and_copies_are_undone(project):
+    project.commit({".gitignore": "data\n", "src/a": "", "data/n": ""})
+    modes = "ls -ld src data data/n | cut -c1-10 | grep -c 'rw.r.....$'"
+    experiment = project.setup(
+        eval=f"echo score: $(($(cat value.txt) + $({modes}))); chmod 700 src data data/n"
+    )
+    assert [attempt(experiment, value).value for value in (90, 80, 70)] == [93, 83, 73]
+
+
+def test_a_submodule_is_no_target_and_what_is_written_into_one_does_not_stay(project, tmp_path):
+    library = Project.create(tmp_path / "library", {"offset": "7\n"})
+    project.git("-c", "protocol.file.allow=always", "submodule", "add", str(library.root), "src/lib")
+    project.commit({"src/n": "1\n"})
+    with pytest.raises(ar.ArError, match="belongs to a submodule"):
+        project.setup(target="src/lib/offset")
+    experiment = project.setup(target="src", eval="echo score: $(($(cat src/n) + $(cat src/lib/offset)))")
+    assert "submodules" in attempt(experiment, {"src/lib/offset": "0\n"}).reason
+    assert not (experiment.next().workdir / "src/lib/offset").exists()
+    assert attempt(experiment, {"src/n": "0\n"}).value == 7

@@ -10,6 +10,7 @@ from pathlib import Path
 from ar import files, resources, shell
 from ar.errors import ArError
 from ar.experiment import folder
+from ar.experiment.prepared import Prepared
 from ar.experiment.site import Site
 from ar.git import checkout
 from ar.git.worktree import Worktree
@@ -157,6 +158,7 @@ class Bench:
         (top / self.site.created.subdir).mkdir(parents=True, exist_ok=True)
         wanted = provisions.Provisions(self.protocol.copy, self.protocol.link)
         provisions.provide(self.site.repo.root, self.originals, top, wanted)
+        self._preparation.restore(prepared)
         for path in self.hidden:
             if checkout.is_within(path, self.protocol.copy):
                 files.remove(top / path)
@@ -169,21 +171,20 @@ class Bench:
                 content = os.fsencode(remap(os.fsdecode(content)))
             files.write_atomic(top / file.path, content, 0o755 if file.executable else None)
 
+    @property
+    def _preparation(self) -> Prepared:
+        return Prepared(self.worktree.path, self.protocol.prepare_cmd)
+
     def _prepared(self) -> list[str]:
         """What the prepare command left in this worktree. It is run if it has not been."""
-        command, top = self.protocol.prepare_cmd, self.worktree.path
-        if not command:
+        if not (command := self.protocol.prepare_cmd):
             return []
-        note = top.with_name(top.name + ".prepared")
-        if note.exists():
-            ran, made = json.loads(note.read_bytes())
-            if ran == command and self.worktree.exists and all((top / path).exists() for path in made):
-                return list(made)
+        if self.worktree.exists and (made := self._preparation.made()) is not None:
+            return made
+        self._preparation.forget()
         self._lay_out(self.site.created.baseline, [])
         before = set(self.worktree.untracked())
         result = jobs.execute(replace(self._job(command, 0), timeout=max(self.timeout, PREPARE_SECONDS)))
         if result.error:
             raise ArError(f"The prepare command `{command}` {result.error}. Mend it.\n{tail(result.output)}")
-        made = sorted(set(self.worktree.untracked()) - before)
-        files.write_atomic(note, json.dumps([command, made]).encode())
-        return made
+        return self._preparation.remember(set(self.worktree.untracked()) - before)

@@ -127,6 +127,14 @@ def freeze(site: Site, config: Config, before: Protocol | None) -> Protocol:
         sandbox=config.sandbox,
         judge=Judge("command" if config.judge_cmd else config.judge, config.judge_model, config.judge_cmd),
     )
+    for target in targets(site, config):
+        if covering := [
+            path for path in (*protocol.copy, *protocol.link) if checkout.is_within(target, [path])
+        ]:
+            raise ArError(
+                f"{site.from_project(covering[0])} is copied or linked into every run, where it would replace "
+                f"the target {site.from_project(target)}. Copy or link only the untracked paths in it."
+            )
     instruments = site.history.instruments()
     if instruments.keys() & set(protocol.metrics):
         return replace(protocol, instruments=tuple(instruments.values()))

@@ -30,7 +30,7 @@ def _too_large(site: Site, candidate: Candidate) -> str | None:
 
 def _out_of_bounds(site: Site, config: Config, epoch: Epoch, candidate: Candidate) -> str | None:
     if not candidate.paths:
-        return "Nothing was changed. Only edits in the task's workdir count, and none to ignored files."
+        return "Nothing was changed. Only edits in the task's workdir count, and none to ignored files or submodules."
     targets, frozen = folder.targets(site, config), {file.path for file in epoch.protocol.files}
     provided = (*epoch.protocol.copy, *epoch.protocol.link, *folder.hidden(site, config))
     outside = [

@@ -149,6 +149,11 @@ def _checked(site: Site, config: Config) -> Config:
                 raise ArError(
                     f"The {what} {written} is in {checkout.FOLDER}/, which is ar's own. Move it out."
                 )
+    for written, target in zip(config.target, folder.targets(site, config), strict=True):
+        if any((site.repo.root / above / ".git").exists() for above in Path(target).parents[:-1]):
+            raise ArError(
+                f"The target {written} belongs to a submodule or nested repository. Run setup in there."
+            )
     real = [str((site.project / os.path.expanduser(path)).resolve()) for path in config.target]
     spelled = tuple(dict.fromkeys(map(site.from_project, site.from_root(real, "target"))))
     return configs.parse(configs.dump(replace(config, target=spelled)), "The configuration")

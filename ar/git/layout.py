@@ -1,6 +1,7 @@
 """The names in a tree of folders, so that finding new ones takes a `stat` for each folder, not a listing."""
 
 import os
+import stat
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,10 +11,14 @@ SETTLED_NS = 3 * 10**9
 
 
 class Layout:
-    """What `top` holds now, apart from its .git and the paths in `keep`."""
+    """What `top` holds now, apart from its .git and the paths in `keep`.
+
+    Git does not track a folder's permissions, so each look puts them back to those of the folder above `top`.
+    """
 
     def __init__(self, top: Path, keep: Sequence[str]) -> None:
         self.keep, self._top, self._skipped = tuple(keep), f"{top}/", {".git", *keep}
+        self._mode = top.parent.stat().st_mode
         self._names: dict[str, set[str]] = {}
         self._times: dict[str, int] = {}
         waiting = [""]
@@ -35,8 +40,10 @@ class Layout:
             yield from ((name, name not in names) for name in changed)
 
     def _stamp(self, folder: str) -> int:
-        changed = os.lstat(self._top + folder).st_ctime_ns
-        return changed if changed < time.time_ns() - SETTLED_NS else 0
+        found = os.lstat(self._top + folder)
+        if folder and found.st_mode != self._mode:
+            os.chmod(self._top + folder, stat.S_IMODE(self._mode))
+        return found.st_ctime_ns if found.st_ctime_ns < time.time_ns() - SETTLED_NS else 0
 
     def _list(self, folder: str) -> set[str]:
         with os.scandir(self._top + folder) as entries:

@@ -164,10 +164,21 @@ class Worktree:
             self._git("read-tree", "--reset", "-u", commit)
             patterns = ("--exclude=/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path) for path in keep)
             self._git("clean", "-ffdxq", *patterns)
+            self._empty_submodules(keep)
             known = _Known(layout=Layout(self.path, keep))
         self._end(known, commit, 0.0)
         self._lend_repository(commit)
         self._unready.unlink(missing_ok=True)
+
+    def _empty_submodules(self, keep: Sequence[str]) -> None:
+        """`git clean` does not look into their folders."""
+        listed = names(self._git("ls-files", "-z", "--stage")) if (self.path / ".gitmodules").exists() else []
+        for path in (entry.split("\t", 1)[1] for entry in listed if entry.startswith(trees.SUBMODULE)):
+            if not checkout.is_within(path, keep) and not any(
+                checkout.is_within(each, [path]) for each in keep
+            ):
+                files.remove(self.path / path)
+                (self.path / path).mkdir(parents=True)
 
     def _scan(self, known: _Known) -> bool:
         """Delete stray files and find the touched ones. False if that takes a thorough reset."""

@@ -30,6 +30,11 @@ def is_python_environment(path: Path) -> bool:
     return (path / "pyvenv.cfg").is_file() or (path / "conda-meta").is_dir()
 
 
+def is_copyable(path: Path) -> bool:
+    # A Python environment holds absolute paths to itself, so a copy would gain nothing.
+    return not is_python_environment(path) and not _is_large(path)
+
+
 def is_output(path: str) -> bool:
     """By its name, a cache or something that a build made."""
     return bool(_OUTPUT.fullmatch(Path(path).name))
@@ -43,8 +48,7 @@ def choices(root: Path, lacking: Sequence[str]) -> list[Provisions]:
     present = [path for path in lacking if os.path.exists(root / path)]
     installed = [p for p in present if Path(p).name == "node_modules" or is_python_environment(root / p)]
     inputs = [path for path in present if path in installed or not is_output(path)]
-    # A Python environment holds absolute paths to itself, so a copy would gain nothing.
-    shared = {path for path in present if is_python_environment(root / path) or _is_large(root / path)}
+    shared = {path for path in present if not is_copyable(root / path)}
     return [
         Provisions(tuple(p for p in paths if p not in shared), tuple(p for p in paths if p in shared))
         for paths in dict.fromkeys(map(tuple, (inputs, installed, present)))
