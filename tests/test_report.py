@@ -250,10 +250,11 @@ def test_five_thousand_attempts_and_a_reload(project, browser):
     assert browser.js("$('#a7').open && !$('#a7').hidden")
     browser.type("outcome", "crashed")
     browser.type("filter", "IDEA 50")
-    browser.js("$('#a4950').open = true; $('#a4950').scrollIntoView(); getSelection().empty()")
+    browser.js("$('#a4950').open = true; $('#a4950').scrollIntoView()")
     place = "[Math.round($('#a4950').getBoundingClientRect().top), $('#a4950').open, $('#filter').value]"
     rows, seen = browser.rows(), browser.js(place)
     assert 4950 in rows and 4900 not in rows
+    browser.js("getSelection().empty()")
     wait_for(lambda: browser.js("!window.before && document.readyState == 'complete'"), 20)
     assert (browser.rows(), browser.js(place)) == (rows, seen)
     assert not browser.saw("Runtime.exceptionThrown")
