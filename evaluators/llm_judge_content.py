@@ -81,7 +81,7 @@ def ask(system: str, brief: str, properties: dict[str, Any]) -> dict[str, Any]:
 
 def judge(rubric: str, texts: list[str], samples: int) -> dict[str, float]:
     """The mean score for each `- name: description` line of the rubric."""
-    names = re.findall(r"^- (\w+):", rubric, re.M)
+    names = ["_".join(re.findall(r"[^\W_]+", name)) for name in re.findall(r"^[-*+•] +(.+?):", rubric, re.M)]
     if not names or len({METRIC, "reasoning", *names}) != len(names) + 2:
         sys.exit(
             f"A rubric needs `- name: description` lines with distinct names, other than {METRIC} and reasoning."

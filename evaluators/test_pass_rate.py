@@ -55,9 +55,16 @@ def read_pytest(output: str) -> Counts | None:
     refuse(r"^_+ ERROR collecting |^!+ (Interrupted|KeyboardInterrupt|_pytest\.outcomes\.Exit)", output)
     refuse(r"^!+ .*stopping after \d+ failures", output, "pytest stopped early. Remove -x and --maxfail.")
     n = tally(only(found))
-    return Counts(
-        n["passed"] + n["xpassed"], n["failed"] + n["error"] + n["errors"], n["skipped"] + n["xfailed"]
-    )
+    passed, failed = n["passed"] + n["xpassed"], n["failed"] + n["error"] + n["errors"]
+    if re.search(r"^SUBFAILED|^_+ ERROR at teardown of ", output, re.M):
+        # The summary counts each failed subtest or teardown, and may count their test as passed besides.
+        named = re.findall(r"^(FAILED|SUBFAILED|ERROR).*? (\S+::[^\[\s]+(?:\[.*?\])?)(?: - |$)", output, re.M)
+        if len(named) != failed:
+            raise NoScore("pytest did not name every failure. Run it with -rfE, or use --junit.")
+        tests, how = {test for _, test in named}, [kind for kind, _ in named]
+        counted_once = how.count("FAILED") + how.count("ERROR") - output.count("_ ERROR at teardown of ")
+        passed, failed = max(0, passed - max(0, len(tests) - counted_once)), len(tests)
+    return Counts(passed, failed, n["skipped"] + n["xfailed"])
 
 
 def read_unittest(output: str) -> Counts | None:

@@ -91,6 +91,16 @@ def test_a_judge_through_the_api_drives_a_keep_and_a_revert(project, monkeypatch
     assert experiment.status().cost_usd > spent >= 2 * experiment.outlook().cost_usd * 0.99 > 0
 
 
+def test_the_default_cases_are_copied_and_an_edit_of_the_copy_opens_an_epoch(project):
+    project.commit({"text.md": "Say yes.", "tests/cases.json": '[{"input": "a", "expected": "no"}]'})
+    says_yes = """cat > /dev/null; echo '{"output": "yes"}'"""
+    experiment = builtin(project, "llm_judge_prompt", "text.md", judge_cmd=says_yes, skip_canary=True)
+    assert "own copy of cases.json" in experiment.outlook().warnings[-1] and experiment.status().baseline == 0
+    (project.folder / "cases.json").write_text('[{"input": "a", "expected": "yes"}]')
+    experiment.next()
+    assert experiment.status().baseline == 100
+
+
 JUDGE = """
 import re
 if request["mode"] == "propose":

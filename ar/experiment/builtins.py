@@ -13,9 +13,10 @@ from ar.experiment.survey import run_line, survey
 from ar.git.checkout import FOLDER
 
 SCRIPT, ADAPTER = "evaluate.py", "openevolve_adapter.py"
+CASES = "tests/cases.json"
+FILE_OPTIONS = ("cases", "rubric")
 
 _READS_TARGETS = ("benchmark_size", "llm_judge_")
-_FILE_OPTIONS = ("cases", "rubric")
 
 
 @dataclass(frozen=True)
@@ -73,11 +74,14 @@ def choose(
         raise ArError(f"{builtin.name} needs a command to measure. Name it with --eval.")
     if measured and not builtin.name.startswith("llm_judge_"):
         arguments.append(f"--command={measured}")
+    if builtin.name == "llm_judge_prompt" and (project / CASES).is_file():
+        named = any(option.lstrip("-").startswith("cases=") for option in options)
+        options = options if named else [*options, f"cases={CASES}"]
     for option in options:
         key, equals, value = option.lstrip("-").partition("=")
         if not equals:
             raise ArError(f"The option {option!r} has no value. Write KEY=VALUE, such as runs=5.")
-        if key in _FILE_OPTIONS:  # frozen with the evaluator, so that an edit opens an epoch
+        if key in FILE_OPTIONS:  # frozen with the evaluator, so that an edit opens an epoch
             extra[key + Path(value).suffix] = files.read_text(project / value, 20 << 20).encode()
             value = f"{home}/{key}{Path(value).suffix}"
         arguments.append(f"--{key.replace('_', '-')}={value}")

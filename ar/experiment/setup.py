@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ar import files, resources
 from ar.errors import ArError
-from ar.experiment import birth, calibration, canary, folder, furnish, holdout, views
+from ar.experiment import birth, builtins, calibration, canary, folder, furnish, holdout, views
 from ar.experiment.request import Request
 from ar.experiment.site import Site, check_name
 from ar.experiment.survey import installed
@@ -99,7 +99,11 @@ def _build(site: Site, request: Request, progress: Progress) -> tuple[Site, list
     site.ledger.append(site.created, author="user")
     site.ledger.append(Settings(configs.dump(config), program, request.curriculum), author="user")
     calibration.record(bench, config, 0, runs, blind_checks=canary.checks_are_blind(wrecks))
-    return site, canary.warnings(wrecks) + _warnings(site, config, seen)
+    copied = [name for name in request.files if Path(name).stem in builtins.FILE_OPTIONS]
+    own_copy = (
+        f"Runs use their own copy of {some(copied)}: to change it, edit it in {checkout.FOLDER}/{site.name}."
+    )
+    return site, canary.warnings(wrecks) + _warnings(site, config, seen) + [own_copy] * bool(copied)
 
 
 def _warnings(site: Site, config: Config, seen: str) -> list[str]:
