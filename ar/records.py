@@ -237,7 +237,7 @@ class Run:
     output: str
     """The blob that holds the start and the end of what it printed."""
     values: dict[str, float] = field(default_factory=dict)
-    unit: str = ""
+    units: dict[str, str] = field(default_factory=dict)
     error: str = ""
     timed_out: bool = False
     cost_usd: float | None = 0.0
@@ -331,7 +331,7 @@ class Epoch(Record):
     """Every metric that the baseline printed, for AR_BASELINE."""
     relative: bool = False
     """Whether gains are ratios rather than differences."""
-    unit: str = ""
+    units: dict[str, str] = field(default_factory=dict)
     environment: dict[str, str] = field(default_factory=dict)
     search_path: str = ""
     """The user's PATH, so that a loop started from elsewhere finds the same interpreter."""

@@ -1,11 +1,13 @@
 """Shell lines: finding the files that one names, and pointing it at others."""
 
 import json
+import os
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 _TOKEN = re.compile(r"""(?P<word>(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\;&|()<>])+)|[<>]+&?|[;&|()\n]""")
@@ -57,10 +59,26 @@ def named_files(line: str, cwd: Path, depth: int = 0) -> Iterator[NamedFile]:
         first = False
 
 
+def named_paths(line: str, cwd: Path) -> Iterator[Path]:
+    """The named files, the file in `--flag=path`, and folders with a slash: `test` alone may be any word."""
+    yield from (file.path for file in named_files(line, cwd))
+    for before, word in pairwise(["", *_words(line)]):
+        if before == "cd":
+            cwd = cwd / word
+        elif word.startswith("-"):
+            word = word.partition("=")[2]
+            yield from filter(_is_file, [cwd / word])
+        if before != "cd" and "/" in word and os.path.isdir(cwd / word):
+            yield cwd / word
+
+
 def wrapped_commands(line: str) -> list[str]:
     """What a built-in evaluator in `line` is told to measure."""
-    words = ["".join(shlex.split(token[0])) for token in _TOKEN.finditer(line) if token["word"]]
-    return [word.removeprefix("--command=") for word in words if word.startswith("--command=")]
+    return [word.removeprefix("--command=") for word in _words(line) if word.startswith("--command=")]
+
+
+def _words(line: str) -> list[str]:
+    return ["".join(shlex.split(token[0])) for token in _TOKEN.finditer(line) if token["word"]]
 
 
 def _package_script(arguments: str, cwd: Path) -> str:

@@ -37,7 +37,21 @@ def test_values_are_read_however_the_stream_is_cut(output, value):
 
 
 @pytest.mark.parametrize(
-    "text", ["N/A", "nan", "inf", "-inf", "1e999", "1,234", "1 234", "3/4", "1m30s", "1.2.3"]
+    "text",
+    [
+        "N/A",
+        "nan",
+        "inf",
+        "-inf",
+        "1e999",
+        "1,234",
+        "1 234",
+        "3/4",
+        "1m30s",
+        "2 min 30 s",
+        "1 hour, 5 minutes",
+        "1.2.3",
+    ],
 )
 def test_what_is_not_a_plain_number_is_refused(text):
     with pytest.raises(metrics.MetricError, match="not a plain, finite number"):

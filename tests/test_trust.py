@@ -79,8 +79,64 @@ def test_the_holdout_is_hidden_committed_to_and_spent_once(project, tmp_path, sc
     assert committed < min(event.seq for event in events if event.data.get("purpose") == "holdout")
     opened = (tmp_path / "opened").read_text()
     attempt(experiment, 40)
-    assert experiment.audit().holdout == "spent" and (tmp_path / "opened").read_text() == opened
+    later = experiment.audit()
+    assert later.proven == (verdict != "overfitted") != bool(experiment.apply(preview=True).warnings)
+    assert later.holdout == "spent" and (tmp_path / "opened").read_text() == opened
     assert project.git("diff", "--name-only", "main", experiment.status().branch) == "value.txt\n"
+
+
+def test_a_renewed_holdout_runs_on_its_new_files(project, tmp_path):
+    experiment = holdout(project, tmp_path, "sh eval.sh")
+    assert experiment.audit().holdout == "passed"
+    project.write({"sealed.sh": "echo score: 100"})
+    attempt(experiment, 40)
+    assert experiment.audit().holdout == "overfitted"
+
+
+def test_a_holdout_added_later_gets_its_files(project):
+    attempt(experiment := project.setup(), 50)
+    project.write({"later/n": "1"})
+    configure(project, "holdout_cmd: cat later/n && echo && sh eval.sh")
+    assert experiment.audit().holdout == "passed"
+
+
+def test_what_is_hidden_for_a_holdout(project):
+    hidden = ["data/b.csv", "final/cases", "my_holdout.txt", "testHeldOut.txt"]
+    shown = ["data/a.csv", "test/x", "threshold_outliers.txt"]
+    project.commit(dict.fromkeys(hidden + shown, "1"))
+    experiment = project.setup(
+        eval="sh eval.sh --in=data/a.csv",
+        holdout_cmd="sh eval.sh test final/ --in=data/a.csv --in=data/b.csv",
+    )
+    assert [path for path in hidden + shown if (experiment.next().workdir / path).exists()] == shown
+
+
+@pytest.mark.parametrize("key", ["eval", "checks_cmd"])
+@pytest.mark.parametrize(("victims", "proven"), [("50", False), ("", True)])
+def test_a_later_audit_does_not_erase_a_failure_of_the_champions_own(project, tmp_path, key, victims, proven):
+    write(tmp_path, {"fails": "nobody"})
+    experiment = project.setup(**{key: f'! grep -q "^$(cat {tmp_path}/fails)" value.txt && sh eval.sh'})
+    attempt(experiment, 50)
+    write(tmp_path, {"fails": victims})
+    assert not experiment.audit().proven
+    write(tmp_path, {"fails": "nobody"})
+    assert (again := experiment.audit()).proven == proven != ("earlier audit" in again.summary)
+
+
+def test_a_tighter_bound_goes_back_to_a_champion_within_it(project):
+    project.commit({"value.txt": "100 10\n"})
+    experiment = project.setup(eval=BOTH)
+    assert attempt(experiment, "90 15").promoted and attempt(experiment, "70 30").promoted
+    configure(project, "require: size<=20")
+    assert (experiment.next().workdir / "value.txt").read_text() == "90 15\n"
+    assert attempt(experiment, "80 10").promoted
+
+
+def test_a_bound_is_not_met_by_a_change_of_unit(project):
+    project.commit({"value.txt": "100 900ms\n"})
+    command = 'read a b < value.txt; echo "score: $((a))"; echo "wait: $b"'
+    verdict = attempt(project.setup(eval=command, require=["wait<=1000"]), "50 4.2s")
+    assert verdict.outcome == "crashed" and "wait in s, not in ms" in verdict.reason
 
 
 def test_a_holdout_that_is_killed_stays_spent(project, tmp_path):

@@ -123,7 +123,7 @@ def _order(
         search_path=bench.search_path,
         timeout=bench.timeout,
         slot=bench.slot,
-        unit=bench.unit,
+        units=dict(bench.units),
         baseline=None if bench.baseline is None else dict(bench.baseline),
         hidden=bench.hidden,
         device=site.device,

@@ -25,7 +25,7 @@ class Order:
     search_path: str
     timeout: float
     slot: str
-    unit: str
+    units: dict[str, str]
     baseline: dict[str, float] | None
     hidden: tuple[str, ...]
     device: tuple[tuple[str, str], ...]

@@ -82,7 +82,7 @@ def bench_for(site: Outpost, order: Order) -> Bench:
         joined_path(*own, os.environ.get("PATH", ""), order.search_path),
         order.timeout,
         order.slot,
-        order.unit,
+        order.units,
         order.baseline,
         order.hidden,
     )

@@ -1,6 +1,7 @@
 """The audit: fresh runs of baseline against champion, and the only source of a reported gain."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 from statistics import median
@@ -10,7 +11,7 @@ from ar.experiment import epochs, holdout
 from ar.experiment.site import Site
 from ar.experiment.trial import RecordedTrial, RunFailed
 from ar.measure.intervals import gain_interval
-from ar.records import Audited, AuditStarted, Epoch, Evaluation, Purpose, Role, Version
+from ar.records import Audited, AuditStarted, Epoch, Evaluation, Purpose, Role, Run, Version
 from ar.store.config import Config
 from ar.store.ledger import Entry
 
@@ -45,8 +46,10 @@ def _measure(site: Site, config: Config, epoch: Epoch, champion: Version, blank:
         with trial.turn(alone=True):
             trial.check()
             trial.pairs(config.audit_pairs)
+            trial.used = _evaluations(site, epoch, champion)  # a bound has to hold over all its audits
             broken = trial.broken_constraint(config.audit_pairs)
     except RunFailed as failure:
+        _try_baseline(trial, failure.run)
         return site.ledger.append(replace(result, problem=str(failure)), audit=started.id)
     finally:
         bench.remove()
@@ -58,16 +61,17 @@ def _measure(site: Site, config: Config, epoch: Epoch, champion: Version, blank:
         math.isclose(scale.gain(*pair), scale.gain(*most[0])) for pair in pairs
     )
     found = gain_interval(scale, most if exact else pairs, look=result.look)
+    problem = broken[0] if broken else _earlier_failure(site, epoch, champion)
     result = replace(
         result,
         gain_percent=found.gain_percent,
         low=found.low,
         high=found.high,
-        proven=found.proven and not broken,
+        proven=found.proven and not problem,
         pairs=len(pairs),
         baseline=median(old for old, _ in most),
         champion=median(new for _, new in most),
-        problem=broken[0] if broken else "",
+        problem=problem,
     )
     return site.ledger.append(result, audit=started.id)
 
@@ -85,11 +89,33 @@ def _start(site: Site, epoch: Epoch, champion: Version) -> Entry[AuditStarted]:
     )
 
 
+def _evaluations(site: Site, epoch: Epoch, champion: Version) -> list[Entry[Evaluation]]:
+    """Of all this champion's audits."""
+    return list(
+        site.ledger.find(Evaluation, attempt=champion.attempt, purpose=Purpose.AUDIT, epoch=epoch.number)
+    )
+
+
+def _try_baseline(trial: RecordedTrial, failed: Run) -> None:
+    """If the baseline fails now too, the fault lies with the machine and not with the champion."""
+    control = replace(trial, commits=dict.fromkeys(Role, trial.epoch.baseline.commit))
+    if failed.role != Role.INCUMBENT and not failed.timed_out:
+        with suppress(RunFailed), control.turn(alone=True):
+            control.check() if failed.role == Role.CHECKS else control.incumbent()
+
+
+def _earlier_failure(site: Site, epoch: Epoch, champion: Version) -> str:
+    """A champion that is wrong on some inputs must not be proven by an audit that happens to miss them."""
+    runs = (run for entry in _evaluations(site, epoch, champion) for run in entry.record.runs)
+    failed = [run for run in runs if run.error and not run.timed_out]
+    if not failed or any(run.commit != champion.commit for run in failed):
+        return ""
+    return f"{RunFailed(failed[0])} That was in an earlier audit, and the baseline has never failed."
+
+
 def _pairs_by_machine(site: Site, epoch: Epoch, champion: Version) -> list[list[tuple[float, float]]]:
     metric, machines = epoch.protocol.objective.metric, dict[str, list[tuple[float, float]]]()
-    for entry in site.ledger.find(
-        Evaluation, attempt=champion.attempt, purpose=Purpose.AUDIT, epoch=epoch.number
-    ):
+    for entry in _evaluations(site, epoch, champion):
         values = {run.role: run.values[metric] for run in entry.record.runs if run.values}
         if len(values) == 2:
             pairs = machines.setdefault(entry.record.runs[0].machine, [])

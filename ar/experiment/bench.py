@@ -4,7 +4,7 @@ import json
 import os
 import typing
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ar import files, resources, shell
@@ -40,7 +40,7 @@ class Bench:
     search_path: str
     timeout: float
     slot: str
-    unit: str = ""
+    units: Mapping[str, str] = field(default_factory=dict)
     baseline: Mapping[str, float] | None = None
     hidden: tuple[str, ...] = ()
     """The holdout's files, which may lie within a copied folder."""
@@ -69,11 +69,9 @@ class Bench:
 
     def measure(self, role: Role, commit: str, seed: int) -> Run:
         run = self.execute(role, commit, self.protocol.evaluate_cmd, seed, self.protocol.metrics)
-        if self.unit and run.unit and run.unit != self.unit:
-            metric = self.protocol.objective.metric
-            return replace(
-                run, values={}, error=f"printed {metric} in {run.unit}, not in {self.unit} as before"
-            )
+        for metric, unit in run.units.items():
+            if (before := self.units.get(metric, unit)) != unit:
+                return replace(run, values={}, error=f"printed {metric} in {unit}, not in {before} as before")
         return run
 
     def check(self, commit: str) -> Run | None:
@@ -118,7 +116,7 @@ class Bench:
             result.seconds,
             output,
             result.values,
-            result.unit,
+            result.units,
             result.error,
             result.timed_out,
             bill.cost_usd,

@@ -58,9 +58,9 @@ def first_run(bench: Bench, commit: str) -> Run:
 
 
 def knowing(bench: Bench, baseline: Run) -> Bench:
-    """A bench whose runs are held to the baseline's unit, and told what it printed."""
+    """A bench whose runs are held to the baseline's units, and told what it printed."""
     printed = metrics.all_values(bench.site.blobs.text(baseline.output))
-    return replace(bench, unit=baseline.unit, baseline=dict(list(printed.items())[-50:]) | baseline.values)
+    return replace(bench, units=baseline.units, baseline=dict(list(printed.items())[-50:]) | baseline.values)
 
 
 def calibrate(bench: Bench, first: Run, most: int) -> list[Run]:
@@ -107,7 +107,7 @@ def record(
         blind_checks=blind_checks,
         judged=runs[0].judge_calls > 0,
         relative=units.relative,
-        unit=runs[0].unit,
+        units=runs[0].units,
         environment=fingerprint(config.record_env),
         search_path=bench.search_path,
     )

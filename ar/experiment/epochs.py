@@ -39,7 +39,7 @@ def bench_for(site: Site, config: Config, epoch: Epoch, slot: str) -> Bench:
         epoch.search_path,
         config.timeout,
         slot,
-        epoch.unit,
+        epoch.units,
         epoch.printed,
         folder.hidden(site, config),
     )
@@ -117,13 +117,17 @@ def _reopen(site: Site, config: Config, old: Epoch, protocol: Protocol) -> Epoch
         *([(0, site.created.inherited)] if site.created.inherited else []),
         (0, original),
     ]
+
+    def in_bounds(each: tuple[int, list[Run]]) -> bool:
+        return all(bound.allows(typical(each[1], bound.metric)) for bound in protocol.constraints)
+
     files.remove(site.cache / "copies")
     try:
         with jobs.turn(alone=True):
             calibrated: list[tuple[int, list[Run]]] = []
             failures = []
             for attempt, commit in starts:
-                if not calibrated or commit == original:
+                if not any(map(in_bounds, calibrated)) or commit == original:
                     try:
                         calibrated.append(
                             (attempt, calibrate(bench, first_run(bench, commit), config.calibration_runs))
@@ -137,8 +141,8 @@ def _reopen(site: Site, config: Config, old: Epoch, protocol: Protocol) -> Epoch
             f"What {site.name} measures has changed, and no longer works. {failures[0]}\n"
             "Worktrees lack files that are newer than the experiment: list any under `copy:` in config.cfg."
         )
-    if not all(each.allows(typical(calibrated[-1][1], each.metric)) for each in protocol.constraints):
-        del calibrated[1:]  # code that is out of bounds is no yardstick, however well it scores
+    # Code that is out of bounds is no start and no yardstick, however well it scores.
+    calibrated = list(filter(in_bounds, calibrated)) or calibrated[:1]
     (start, runs), (first, first_runs) = calibrated[0], calibrated[-1]
     baseline = Version(first, first_runs[0].commit, typical(first_runs, metric))
     gain = noise.Scale(protocol.objective.direction, relative=False).gain

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ar import shell
+from ar import files, shell
 from ar.errors import ArError
 from ar.experiment import epochs, folder
 from ar.experiment.site import Site
 from ar.experiment.trial import RecordedTrial, RunFailed
-from ar.git import checkout
+from ar.git import checkout, trees
 from ar.measure.intervals import gain_interval
 from ar.records import Audited, Commitment, Epoch, HoldoutVerdict, Purpose, Revealed, Role
 from ar.store.config import Config
@@ -19,7 +19,8 @@ from ar.text import percent
 
 RULE = "Passed if the 95% interval of the champion's gain over the baseline lies above zero."
 
-_NAMED_AS_SUCH = re.compile(r".*?(hold|held)[-_]?out[^/]*", re.IGNORECASE)
+# At the start of a word, so not in threshold_output.py.
+_NAMED_AS_SUCH = re.compile(r".*?((?<![A-Za-z])[hH]|(?<=[a-z])H)(?i:[oe]ld[-_]?out)[^/]*")
 
 
 def with_hidden_files(site: Site, config: Config, paths: Sequence[str]) -> Config:
@@ -28,7 +29,7 @@ def with_hidden_files(site: Site, config: Config, paths: Sequence[str]) -> Confi
         return config
 
     def named(*commands: str) -> set[str]:
-        found = (file.path for command in commands for file in shell.named_files(command, site.project))
+        found = (path for command in commands for path in shell.named_paths(command, site.project))
         return set(filter(None, map(site.repo.relative, found)))
 
     public = [config.evaluate_cmd, config.checks_cmd, *shell.wrapped_commands(config.evaluate_cmd)]
@@ -44,6 +45,10 @@ def with_hidden_files(site: Site, config: Config, paths: Sequence[str]) -> Confi
 
 
 def spend(site: Site, config: Config, epoch: Epoch, audited: Audited) -> None:
+    # What it names may be newer than the experiment, and so in no commit.
+    named = set(folder.hidden(site, with_hidden_files(site, config, ()))) - set(folder.hidden(site, config))
+    newer = [path for path in sorted(named) if not trees.listing(site.repo, audited.commit, [path])]
+    config = replace(config, hidden=(*config.hidden, *map(site.from_project, newer)))
     hidden = folder.hidden(site, config)
     claim = f"Attempt {audited.attempt} gains {percent(audited.gain_percent)} over the baseline."
     commitment = Commitment(_handle(site, config, hidden), claim, RULE, audited.commit, holdout=True)
@@ -84,7 +89,7 @@ def _reveal(
         ),
     )
     bench = replace(
-        epochs.bench_for(site, config, epoch, "sealed"), protocol=protocol, unit="", baseline=None, hidden=()
+        epochs.bench_for(site, config, epoch, "sealed"), protocol=protocol, units={}, baseline=None, hidden=()
     )
     commits = {Role.CANDIDATE: audited.commit, Role.INCUMBENT: epoch.baseline.commit}
     trial = RecordedTrial(
@@ -95,13 +100,18 @@ def _reveal(
         Purpose.HOLDOUT,
         {"commitment": commitment},
     )
+    files.remove(bench.originals)  # those of an earlier holdout with the same command
     try:
         with trial.turn(alone=True):
             found = gain_interval(epochs.scale(epoch), trial.pairs(config.audit_pairs))
     except RunFailed as failure:
-        return Revealed(handle, HoldoutVerdict.CRASHED, str(failure).replace("evaluator", "holdout", 1))
+        why = str(failure).replace("evaluator", "holdout", 1)
+        return Revealed(
+            handle, HoldoutVerdict.CRASHED, f"{why} Its output is in {site.blobs.path(failure.run.output)}"
+        )
     finally:
         bench.remove()
+        files.remove(bench.originals)
     if found.proven:
         verdict = HoldoutVerdict.PASSED
     elif found.gain_percent <= 0 or found.high < audited.low:

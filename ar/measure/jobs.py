@@ -30,7 +30,7 @@ class Result:
     seconds: float
     output: str
     values: dict[str, float] = field(default_factory=dict)
-    unit: str = ""
+    units: dict[str, str] = field(default_factory=dict)
     error: str = ""
     """Worded to follow the name of what ran. A failed command has no values, whatever it printed."""
     timed_out: bool = False
@@ -63,9 +63,7 @@ def execute(job: Job) -> Result:
         return Result(
             done.seconds, done.output, error=f"printed values that an instrument fails on ({error})"
         )
-    return Result(
-        done.seconds, done.output, values, "" if job.metrics[0] in derived else readings[job.metrics[0]].unit
-    )
+    return Result(done.seconds, done.output, values, {name: r.unit for name, r in readings.items() if r.unit})
 
 
 def callable_(instruments: Iterable[Instrument]) -> dict[str, tuple[Sequence[str], str]]:

@@ -9,9 +9,10 @@ from ar.text import one_line, plain, some
 
 MAX_LINE_BYTES = 1 << 16
 
-# A unit may follow, and after a space a remark. "1,234", "1 234", "3/4" and "1m30s" are not read as 1 or 3.
+# A unit may follow, and after a space a remark. "1,234", "1 234", "3/4" and "1 min 30 s" are not read as 1 or 3.
 _VALUE = re.compile(
     r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
+    r"(?!\s*(?i:d|days?|h|hrs?|hours?|m|mins?|minutes?),?\s+(?:and\s+)?[0-9])"
     r"(?:\s*(%|[^\W\d_]+(?:/[^\W\d_]+)?))?(?:[,;]?(?:\s+[^\d\s/].*)?)"
 )
 _FAILED_VALUE = re.compile(r"[-+]?(nan|inf|infinity|n/a|none|null)\b|[-+.]?[0-9]", re.IGNORECASE)

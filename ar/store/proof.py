@@ -16,7 +16,7 @@ class Proof:
     low: float
     high: float
     proven: bool
-    """The interval lies above zero, and the holdout, if it was run on this champion, did not speak against it."""
+    """The interval lies above zero, and the holdout, if it was run, did not speak against it."""
     attempt: int
     pairs: int
     baseline: float | None
@@ -35,13 +35,20 @@ def proof(history: History) -> Proof | None:
         return None
     audited = entry.record
     holdout, why = _holdout(history, audited)
-    proven = audited.proven and holdout not in (HoldoutVerdict.OVERFITTED, HoldoutVerdict.CRASHED)
+    # Later champions build on an overfitted one, so only a new holdout or a new evaluator clears them.
+    latest = history.ledger.last(Commitment, after=history.epoch().seq, holdout=True)
+    doubted = holdout == SPENT and latest and _result(history, latest.record)[0] == HoldoutVerdict.OVERFITTED
+    proven = (
+        audited.proven and not doubted and holdout not in (HoldoutVerdict.OVERFITTED, HoldoutVerdict.CRASHED)
+    )
     spread = "exact" if audited.low == audited.high else f"{percent(audited.low)} to {percent(audited.high)}"
     figures = f"{percent(audited.gain_percent)} ({spread}, {count(audited.pairs, 'fresh pair')})"
     if proven:
         summary = f"Proven gain: {figures}."
     elif holdout == HoldoutVerdict.OVERFITTED:
         summary = f"Overfitted: {figures} on the evaluator, but not on the holdout."
+    elif doubted and audited.proven:
+        summary = f"No proven gain: {figures} on the evaluator, but it builds on an overfitted champion."
     elif audited.problem or audited.proven:
         summary = f"No proven gain. {audited.problem or why}"
     else:
@@ -70,10 +77,13 @@ def _holdout(history: History, audited: Audited) -> tuple[str | None, str | None
     )
     if not committed:
         return None, None
-    revealed = history.ledger.last(Revealed, handle=committed.record.handle)
-    verdict, reason = HoldoutVerdict.CRASHED, "The holdout was opened, and has given no result."
-    if revealed:
-        verdict, reason = revealed.record.verdict, revealed.record.reason
+    verdict, reason = _result(history, committed.record)
     if committed.record.commit != audited.commit:
         return SPENT, f"It was used on an earlier champion ({verdict}). Give it new data to test this one."
     return verdict, reason
+
+
+def _result(history: History, commitment: Commitment) -> tuple[HoldoutVerdict, str]:
+    if revealed := history.ledger.last(Revealed, handle=commitment.handle):
+        return revealed.record.verdict, revealed.record.reason
+    return HoldoutVerdict.CRASHED, "The holdout was opened, and has given no result."
