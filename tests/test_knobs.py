@@ -61,6 +61,8 @@ EDITS = [
     ("N=1..99", "N = @", "1_000", 1000, "42", 42),
     ("X=-1.0..1.0", "const float X = @f;", "0.5", 0.5, "-0.25", -0.25),
     ("X=0.5,1", "float X = @f;", "0.5", 0.5, "1.0", 1),
+    ("X=0.5,2,4", "#define X @", "4.0", 4, "2.0", 2),
+    ("V=3.9,3.10", 'V = "@"', "3.9", 3.9, "3.10", 3.1),
     ("lr=1e-6..1.0:log", "[train]\nlr = @ # fast\n", "3e-4", 0.0003, "1.0e-05", 1e-5),
     ("B=true,false", "B = @", "True", True, "False", False),
     ("B=true,false", "B: @", "off", False, "on", True),
@@ -110,3 +112,10 @@ def test_the_files_own_parser_reads_what_was_written(text, load):
         value = float(f"{rng.uniform(-9, 9):.{rng.randrange(17)}f}e{rng.randint(-25, 25)}")
         text = write_knob(text, knob, value)
         assert load(text) == read_knob(text, knob) == value
+
+
+def test_python_divides_with_two_slashes_and_spells_its_booleans_itself():
+    knob = parse_knob("N=1..9")
+    assert (read_knob("N = 8 // 4", knob, "a.py"), read_knob("N = 8 // 4", knob, "a.js")) == (None, 8)
+    assert read_knob("f(a // 2, N=3)", knob, "a.py") == 3
+    assert write_knob('m = "auto"', parse_knob("m=auto,true"), True, "a.py") == "m = True"

@@ -20,6 +20,7 @@ from ar.proposers.model import ModelProposer
 from ar.proposers.tuner import Paired, Taken, Tuner
 from ar.records import Decision, LoopOptions, LoopStarted, LoopStopped, Spent, Strategy
 from ar.store.config import read_value
+from ar.strategy import knob_files
 from ar.strategy.tuner import SAMPLERS
 
 PROPOSERS = ("claude", "api", "command", "tuner", "claude+tuner", "api+tuner", "command+tuner")
@@ -59,7 +60,21 @@ def options_for(site: Site, given: dict[str, Any], base: LoopOptions | None = No
     if not options.proposer:
         options = replace(options, proposer="tuner" if folder.read(site).knobs else "claude")
     _check(options)
+    if "tuner" in options.proposer:
+        _check_knobs(site)
     return options
+
+
+def _check_knobs(site: Site) -> None:
+    """A kept change may have removed a knob. One that the original code lacks too is mistyped."""
+    config, champion = folder.read(site), site.history.champion(site.history.epoch().record).commit
+    for spec in config.knobs:
+        try:
+            knob_files.locate(
+                site.repo, champion or site.created.baseline, folder.targets(site, config), [spec]
+            )
+        except ArError:
+            knob_files.locate(site.repo, site.created.baseline, folder.targets(site, config), [spec])
 
 
 def _check(options: LoopOptions) -> None:
@@ -89,7 +104,7 @@ def proposer_for(site: Site, options: LoopOptions, taken: Taken | None = None) -
         lambda: situation(site),
         taken or Taken(),
         options.seed,
-        "hill" if options.strategy == Strategy.HILL else options.sampler,
+        "hill" if (options.strategy, options.sampler) == (Strategy.HILL, "default") else options.sampler,
     )
     if options.proposer == "tuner":
         return tuner

@@ -78,7 +78,9 @@ class Tuner:
         changed = [setting for setting in settings if point[setting.knob.name] != setting.value]
         for setting in changed:
             path = task.workdir / os.path.relpath("/" + setting.path, "/" + now.subdir)
-            text = knobs.write_knob(os.fsdecode(path.read_bytes()), setting.knob, point[setting.knob.name])
+            text = knobs.write_knob(
+                os.fsdecode(path.read_bytes()), setting.knob, point[setting.knob.name], setting.path
+            )
             path.write_bytes(os.fsencode(text))
         moves = [f"{each.knob.name} {each.value} → {point[each.knob.name]}" for each in changed]
         return Answer(", ".join(moves), category="parameters", cost_usd=0.0, settings=point)

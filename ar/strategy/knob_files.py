@@ -31,7 +31,7 @@ def locate(repo: Repo, commit: str, targets: Sequence[str], specs: Sequence[str]
     }
     settings = []
     for knob in knobs:
-        values = {path: read_knob(text, knob) for path, text in texts.items()}
+        values = {path: read_knob(text, knob, path) for path, text in texts.items()}
         found = [Setting(knob, path, value) for path, value in values.items() if value is not None]
         if not found:
             raise ArError(f"No target sets the knob {knob.name}. Add a line `{knob.name} = value` to one.")

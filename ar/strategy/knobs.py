@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ar.errors import ArError
 from ar.records import KnobValue
@@ -38,6 +38,8 @@ class Knob:
     log: bool = False
     """Search by ratios instead of differences."""
     choices: tuple[KnobValue, ...] = ()
+    words: tuple[str, ...] = field(default=(), compare=False)
+    """The choices as they were typed: within quotes, 3.10 is not 3.1."""
 
     @property
     def spec(self) -> str:
@@ -69,21 +71,28 @@ def parse_knob(spec: str) -> Knob:
     return Knob(name, float(low), float(high), log=bool(bounds[3]))
 
 
-def read_knob(text: str, knob: Knob) -> KnobValue | None:
+def read_knob(text: str, knob: Knob, path: str = "") -> KnobValue | None:
     """The value that `text` gives the knob, in range or not; None if it doesn't set it to a literal."""
-    found = _find(text, knob)
+    found = _find(text, knob, path)
     return None if found is None else _value(found, knob)
 
 
-def write_knob(text: str, knob: Knob, value: KnobValue) -> str:
+def write_knob(text: str, knob: Knob, value: KnobValue, path: str = "") -> str:
     """`text` with the knob set to `value`, and every character outside the value unchanged."""
-    found = _find(text, knob)
+    found = _find(text, knob, path)
     if found is None:
         raise ArError(f"No line sets the knob {knob.name}. Add `{knob.name} = value` to a target.")
     if _value(found, knob) == value:
         return text
     start, end = found.span(next(kind for kind in ("number", "string", "word") if found[kind]))
-    return text[:start] + _spell(value, found, knob) + text[end:]
+    word = _spell(value, found, knob)
+    return (
+        text[:start] + (word.title() if _is_python(path) and word in _BOOLEAN_WORDS[0] else word) + text[end:]
+    )
+
+
+def _is_python(path: str) -> bool:
+    return path.endswith((".py", ".pyx", ".pyw"))
 
 
 def _parse_choices(spec: str, name: str, domain: str) -> Knob:
@@ -96,7 +105,7 @@ def _parse_choices(spec: str, name: str, domain: str) -> Knob:
     choices = tuple(_scalar(word) for word in words)
     if len(set(choices)) < len(choices):
         raise ArError(f"The knob {spec!r} lists a value twice. List each one once.")
-    return Knob(name, choices=choices)
+    return Knob(name, choices=choices, words=tuple(words))
 
 
 def _number(word: str) -> int | float | None:
@@ -123,7 +132,7 @@ def _takes(knob: Knob, kind: type) -> bool:
     return any(isinstance(choice, kind) for choice in knob.choices)
 
 
-def _find(text: str, knob: Knob) -> re.Match[str] | None:
+def _find(text: str, knob: Knob, path: str) -> re.Match[str] | None:
     name = re.escape(knob.name)
     heads = (
         rf"\#[ \t]*define[ \t]+{name}[ \t]+\(?",
@@ -134,7 +143,9 @@ def _find(text: str, knob: Knob) -> re.Match[str] | None:
         # A bare key starts a line or a flow entry, which rules out `big ? N : 1`.
         rf"(?:^\ufeff?|[{{,])[ \t]*(?:-[ \t]+)?{name}[ \t]*:[ \t]*(?![^\r\n#=,]*=)",
     )
-    pattern = re.compile(rf"(?P<head>{'|'.join(heads)}){_LITERAL}|{_SKIPPED}", re.MULTILINE)
+    rest = f"{_LITERAL}|{_SKIPPED}"
+    rest = rest.replace("|//", "") if _is_python(path) else rest  # where it divides, and opens no comment
+    pattern = re.compile(rf"(?P<head>{'|'.join(heads)}){rest}", re.MULTILINE)
     found = [m for m in pattern.finditer(text) if m["head"] and _value(m, knob) is not None]
     # An unlisted bare word is usually a variable (`mode=mode`), so it counts only as a last resort.
     listed = [m for m in found if not m["word"] or _value(m, knob) in knob.choices]
@@ -171,6 +182,8 @@ def _spell(value: KnobValue, old: re.Match[str], knob: Knob) -> str:
         return f"{quote}{value}{quote}"
     if _takes(knob, str):
         quote = ""  # In `auto,1,2` the quotes belonged to "auto".
+    if quote and not isinstance(value, bool) and knob.words and value in knob.choices:
+        return f"{quote}{knob.words[knob.choices.index(value)]}{quote}"
     word = _spell_boolean(value, old) if isinstance(value, bool) else _spell_number(value, old)
     return f"{quote}{word}{quote}"
 
@@ -187,7 +200,8 @@ def _spell_number(value: float, old: re.Match[str]) -> str:
     if isinstance(value, int):
         if old["number"] and "x" in old["number"].lower():
             return hex(value)
-        # `4f` is not C; `4.0f` is.
-        return f"{value}.0" if old["suffix"] in ("f", "F") else str(value)
+        # A float stays one, or `1 / SCALE` would become integer division.
+        was_float = old["suffix"] in ("f", "F") or isinstance(_number(old["number"] or ""), float)
+        return f"{value}.0" if was_float else str(value)
     # YAML 1.1 reads `1e-05` as a string and `1.0e-05` as a number.
     return repr(value) if "." in repr(value) else repr(value).replace("e", ".0e")
