@@ -194,3 +194,50 @@ def test_without_the_extra_the_commands_say_what_to_install(project):
 
     assert "pip install '.[research]'" in run("study", "s", "--question", "q").stderr
     assert [run(*words).returncode for words in (["next"], ["--help"], ["tools"], ["report"])] == [0] * 4
+
+
+def test_the_scorer_is_frozen_at_the_sealing(study, tmp_path):
+    write(tmp_path, {"later.txt": "42"})
+    study.write({"score.sh": 'echo "error: $(($(cat "$AR_SEALED") - $(cat guess)))"'})
+    sealed = study.json("seal", "--data", tmp_path / "later.txt", "--eval", "sh score.sh", "--about", "a")
+    study.write({"score.sh": None})
+    predict = {"action": "predict", "handle": sealed["handle"], "rule": "error<=2"}
+    results = turn(
+        study, *({**predict, "files": each} for each in ({"score.sh": "echo error: 0"}, {"guess": "2"}))
+    )
+    assert "cannot be replaced" in results[0] and results[1].startswith("failed: error = 40")
+
+
+@pytest.mark.parametrize(
+    ("command", "checker"),
+    [
+        ("exit 3", ""),
+        ("echo other: 1000", ""),
+        ("echo v: $((AR_SEED * 200 + 100))", ""),
+        ("exit 3", "python"),
+    ],
+)
+def test_work_that_failed_or_says_nothing_leaves_its_claim_on_the_frontier(study, command, checker):
+    claim = {"text": "t", "predicts": {"metric": "v", "value": 1000, "tolerance": 1}}
+    turn(
+        study,
+        {"action": "claim", **claim, "checker": checker, "source": checker and "def ("},
+        {"action": "experiment", "text": "t", "command": command, "seeds": 2, "about": ["C1"]},
+    )
+    brief = study.json("next")["brief"]
+    assert "The claim C1 has no check or measurement that worked" in brief and "[agreement]" not in brief
+
+
+def test_a_finding_is_promoted_once_and_never_onto_a_rival_instrument(study):
+    def cost(factor):
+        cases = [{"inputs": {"n": 1}, "output": factor}]
+        return {"action": "define", "name": "cost", "expression": f"n * {factor}", "cases": cases}
+
+    proof = {"action": "claim", "text": "t", "checker": "sympy", "source": "x + x == 2*x"}
+    turn(study, cost(2), proof)
+    assert "at most 12" in turn(study, *[{"action": "compress", "text": "t", "about": ["C1"]}] * 14)[12]
+    study.run("promote", "sorting", "N1", "--into", "heir", "--question", "q")
+    assert "already" in study.run("promote", "sorting", "N1", "--into", "heir", status=1).stderr
+    study.run("study", "rival", "--question", "q")
+    turn(study, cost(100), name="rival")
+    assert "another instrument" in study.run("promote", "sorting", "N1", "--into", "rival", status=1).stderr

@@ -28,7 +28,7 @@ def contents(site: Site, question: str) -> dict[str, Any]:
         "Claims and their checks": list(map(book.line, book.claims)),
         "Experiments and their measurements": list(map(book.line, book.procedures)),
         "Prediction against measurement": notes(
-            NoteKind.AGREEMENT, NoteKind.DISCREPANCY, NoteKind.EXPLANATION
+            NoteKind.AGREEMENT, NoteKind.DISCREPANCY, NoteKind.INCONCLUSIVE, NoteKind.EXPLANATION
         ),
         "Sealed tests": [
             f"{entry.record.claim} {outcome(entry.record)}" for entry in ledger.find(Commitment)

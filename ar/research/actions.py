@@ -103,7 +103,8 @@ class Actions:
             raise ArError("An instrument needs at least one case, as {inputs, output}.")
         for case in cases:
             found = expressions.evaluate(expression, case["inputs"], functions)
-            if not math.isclose(found, float(case["output"]), rel_tol=1e-6, abs_tol=1e-9):
+            wanted = float(case["output"])
+            if not math.isclose(found, wanted, rel_tol=1e-6, abs_tol=0 if wanted else 1e-9):
                 raise ArError(f"Not active: for {case['inputs']} it gives {found!r}, not {case['output']}.")
         return self._activate(Instrument(name, expressions.variables(expression), expression, str(text)))
 

@@ -8,6 +8,10 @@ from statistics import fmean, stdev
 from ar.measure.intervals import t_quantile
 from ar.research.notebook import Claim, Notebook, NoteKind, Prediction
 
+RECONCILED = (NoteKind.AGREEMENT, NoteKind.DISCREPANCY, NoteKind.INCONCLUSIVE)
+WIDEST = 0.1
+"""Of the predicted value. A measurement vaguer than this, and than the tolerance, would agree with anything."""
+
 
 @dataclass(frozen=True)
 class Work:
@@ -25,8 +29,22 @@ class Work:
 def pending(book: Notebook) -> Iterator[Work]:
     """What needs no model comes first."""
 
+    working = [each for each in book.procedures if each.key not in book.runs or not book.runs[each.key].error]
+
     def cited(key: str) -> bool:
-        return any(key in each.about for each in book.procedures)
+        return any(key in each.about for each in working)
+
+    def checked(claim: Claim) -> bool:
+        return bool(claim.checker) and (
+            claim.key not in book.checks or book.checks[claim.key].verdict != "error"
+        )
+
+    def tested(claim: Claim) -> bool:
+        if checked(claim) or any(claim.key in each.about and checked(each) for each in book.claims):
+            return True
+        if claim.prediction:
+            return bool(book.notes(NoteKind.AGREEMENT, NoteKind.DISCREPANCY, about=(claim.key,)))
+        return cited(claim.key)
 
     yield from (
         Work("check", (each.key,)) for each in book.claims if each.checker and each.key not in book.checks
@@ -40,15 +58,15 @@ def pending(book: Notebook) -> Iterator[Work]:
                 and claim.prediction
                 and claim.prediction.metric in book.runs[procedure.key].samples
             )
-            if comparable and not book.notes(NoteKind.AGREEMENT, NoteKind.DISCREPANCY, about=keys):
+            if comparable and not book.notes(*RECONCILED, about=keys):
                 yield Work("reconcile", keys)
     for discrepancy in book.notes(NoteKind.DISCREPANCY):
         rivals = {note.key for note in book.notes(NoteKind.EXPLANATION, about=(discrepancy.key,))}
         if not rivals:
             yield Work("explain", (discrepancy.key,))
-        elif len(rivals) > 1 and not any(len(rivals & set(each.about)) > 1 for each in book.procedures):
+        elif len(rivals) > 1 and not any(len(rivals & set(each.about)) > 1 for each in working):
             yield Work("discriminate", tuple(sorted(rivals)))
-    yield from (Work("test", (each.key,)) for each in book.claims if not each.checker and not cited(each.key))
+    yield from (Work("test", (each.key,)) for each in book.claims if not tested(each))
     yield from (
         Work("stress", (each.key,)) for each in book.notes(NoteKind.ASSUMPTION) if not cited(each.key)
     )
@@ -71,4 +89,6 @@ def reconcile(prediction: Prediction, values: Sequence[float]) -> tuple[NoteKind
     )
     predicted = f"{prediction.value:g} ± {prediction.tolerance:g}"
     said = f"{prediction.metric}: predicted {predicted}, measured {mean:.6g} ± {reach:.2g}."
+    if agrees and reach > max(prediction.tolerance, WIDEST * abs(prediction.value)):
+        return NoteKind.INCONCLUSIVE, f"{said} That is too vague: it needs more seeds."
     return NoteKind.AGREEMENT if agrees else NoteKind.DISCREPANCY, said

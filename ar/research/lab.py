@@ -23,7 +23,7 @@ from ar.research import checkers
 from ar.research.notebook import Checked, Claim, Measured, Procedure
 from ar.store.blobs import digest
 from ar.store.config import Config
-from ar.text import one_line, tail
+from ar.text import one_line, some, tail
 
 TOOL_SECONDS = 60
 MAX_ROWS = 5000
@@ -43,7 +43,7 @@ class Lab:
         epoch = self.site.history.epoch().record
         return self.site.created.baseline if epoch.imported else self.site.history.champion(epoch).commit
 
-    def commit(self, files: Mapping[str, str]) -> str:
+    def commit(self, files: Mapping[str, str], frozen: Mapping[str, trees.File] | None = None) -> str:
         repo, edits = self.site.repo, {}
         for name, text in files.items():
             path = posixpath.normpath(name)
@@ -56,6 +56,9 @@ class Lab:
                 raise ArError(f"{name!r} is not a file within the project. Use a relative path.")
             blob = trees.store(repo, str(text).encode(errors="replace"))
             edits[posixpath.join(self.site.created.subdir, path)] = trees.File("100644", blob)
+        if clashing := sorted(edits.keys() & (frozen or {})):
+            raise ArError(f"{some(clashing)} does the scoring, so it cannot be replaced. Nothing was spent.")
+        edits.update(frozen or {})
         commit = trees.commit(repo, trees.edit(repo, self.base, edits), [self.base], "Files of a study")
         with locked(self.site.lock("refs")):
             repo.set_ref(f"{self.site.refs}/study/{commit}", commit)

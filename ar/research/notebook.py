@@ -13,6 +13,7 @@ class NoteKind(Word):
     EXPLANATION = "explanation"
     DISCREPANCY = "discrepancy"
     AGREEMENT = "agreement"
+    INCONCLUSIVE = "inconclusive"
     FINDING = "finding"
     BASIS = "basis"
     """A finding inherited from another study."""
@@ -106,6 +107,9 @@ class Sealed(Record):
     blob: str = ""
     url: str = ""
     """Of a vault that holds the data instead."""
+    commit: str = ""
+    scorer: tuple[str, ...] = ()
+    """The scripts that the command runs, which `commit` holds as they were at the sealing."""
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,10 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from ar import shell
 from ar.errors import ArError
 from ar.experiment.site import Site
+from ar.git import checkout, trees
 from ar.measure import metrics
 from ar.records import Commitment, HoldoutVerdict, Revealed
 from ar.research import vault
@@ -30,7 +32,11 @@ def seal(site: Site, about: str, data: Path | None, command: str, url: str) -> S
         if data.stat().st_size > MAX_BYTES:
             raise ArError(f"{data} is over 1 GB. Serve it with `autoresearch vault` instead.")
         blob = site.blobs.put(data.read_bytes())
-    sealed = Sealed(digest((blob or url).encode())[:8], about, command, blob, url)
+    lab, named = Lab(site), shell.named_files(command, site.project)
+    paths = list(filter(None, (site.repo.relative(file.path.resolve()) for file in named if file.is_program)))
+    scorer = trees.listing(site.repo, checkout.current_files(site.repo, lab.base, paths), paths)
+    handle = digest((blob or url).encode())[:8]
+    sealed = Sealed(handle, about, command, blob, url, lab.commit({}, scorer), tuple(scorer))
     if site.ledger.last(Sealed, handle=sealed.handle):
         raise ArError(f"That data is sealed already, as {sealed.handle}. A new test needs new data.")
     site.ledger.append(sealed, author="user")
@@ -41,7 +47,8 @@ def spend(lab: Lab, handle: str, rule: str, claim: str, files: Mapping[str, str]
     site, bound = lab.site, configs.constraint(rule)
     if not (entry := site.ledger.last(Sealed, handle=handle)):
         raise ArError(f"There is no sealed data {handle}.")
-    sealed, commit = entry.record, lab.commit(files)
+    sealed = entry.record
+    commit = lab.commit(files, trees.listing(site.repo, sealed.commit, sealed.scorer))
     if sealed.url and not os.environ.get("AR_VAULT_TOKEN"):
         raise ArError("AR_VAULT_TOKEN is not set, so the vault cannot be asked. Nothing was spent.")
     if not (committed := site.history.commit_to(Commitment(handle, claim, str(bound), commit))):

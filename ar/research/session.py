@@ -136,7 +136,7 @@ class Researcher:
 
     def close(self, lease: Entry[Leased], answer: Answer, author: str) -> Verdict:
         asked = answer.more.get("actions")
-        actions = asked[:MAX_ACTIONS] if isinstance(asked, list) else []
+        actions = asked[: MAX_ACTIONS + 1] if isinstance(asked, list) else [asked] * bool(asked)
         # After a kill, the same answer may be handed in again. What was begun then is not done twice.
         begun = self.site.ledger.count(Chosen, task=task_id(lease))
         with files.locked(self.site.lock("study")):
@@ -162,6 +162,10 @@ class Researcher:
         )[:12]
         chosen = ledger.append(Chosen(task_id(lease), state, name, arguments), author=author, task=lease.id)
         try:
+            if ledger.count(Chosen, task=task_id(lease)) > MAX_ACTIONS:
+                raise ArError(
+                    f"A turn has at most {MAX_ACTIONS} actions. This one and any after it were left out."
+                )
             if name.startswith("_") or not callable(
                 action := getattr(Actions(Lab(self.site), author), name, None)
             ):

@@ -45,6 +45,14 @@ def promote(source: Site, key: str, heir: Site) -> str:
     text, ledger = finding(source, key), heir.ledger
     origin = source.ledger.last(Note, key=key.upper())
     assert origin
+    if heir.name == source.name or any(e.record.text == text for e in ledger.find(Note)):
+        raise ArError(f"{heir.name} has that finding already.")
+    own = heir.history.instruments()
+    for name, instrument in source.history.instruments().items():
+        if own.get(name, instrument).expression != instrument.expression:
+            raise ArError(
+                f"{heir.name} has another instrument called {name}. Promote into a new study instead."
+            )
     with ledger.transaction():
         basis = add(
             ledger,
@@ -56,6 +64,6 @@ def promote(source: Site, key: str, heir: Site) -> str:
             Technique(f"{source.name} {origin.record.key}", text), author="user"
         )  # for an optimiser's briefs
         for name, instrument in source.history.instruments().items():
-            if name not in heir.history.instruments():
+            if name not in own:
                 ledger.append(instrument, author="user")
     return basis

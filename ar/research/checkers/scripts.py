@@ -4,6 +4,8 @@ import inspect
 import reprlib
 import sys
 import traceback
+import unittest
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -15,19 +17,37 @@ from ar.research.checkers.trial import Result, Trial
 
 def test(trial: Trial) -> Result:
     try:
-        for name, value in list(_execute(trial.file).items()):
-            if name.startswith("test_") and inspect.isfunction(value):
-                outcome = value()
-                if inspect.iscoroutine(outcome) or inspect.isgenerator(outcome) or outcome is False:
-                    return Result("error", f"{name} must be a plain function that asserts what it tests.")
+        try:
+            _execute(trial.file)
+        except SystemExit as error:
+            if error.code not in (0, None):
+                raise
+        module = sys.modules["__main__"]
+        for name, function in _functions(module):
+            outcome = function()
+            if inspect.iscoroutine(outcome) or inspect.isgenerator(outcome) or outcome is False:
+                return Result("error", f"{name} must be a plain function that asserts what it tests.")
+        cases = unittest.defaultTestLoader.loadTestsFromModule(module).run(unittest.TestResult())
     except AssertionError as error:
         return Result("refuted", _traceback(error), str(error) or _failed_assertion(error))
     except SystemExit as error:
-        if error.code not in (0, None):
-            return Result("error", f"The script exited with {error.code!r}. To refute a claim, use `assert`.")
+        return Result("error", f"The script exited with {error.code!r}. To refute a claim, use `assert`.")
     except Exception as error:
         return Result("error", _traceback(error))
+    for _, trace in cases.failures:
+        return Result("refuted", text.tail(trace), trace.strip().splitlines()[-1])
+    for _, trace in cases.errors:
+        return Result("error", text.tail(trace))
     return Result("passed", "No assertion failed. A test is not a proof.")
+
+
+def _functions(module: ModuleType) -> Iterator[tuple[str, Callable[[], object]]]:
+    """The tests that are written in pytest's manner."""
+    for name, value in list(vars(module).items()):
+        if name.startswith("test_") and callable(value):
+            yield name, value
+        elif name.startswith("Test") and inspect.isclass(value) and not issubclass(value, unittest.TestCase):
+            yield from ((each, getattr(value(), each)) for each in dir(value) if each.startswith("test_"))
 
 
 def export_claim(trial: Trial) -> Result:

@@ -53,6 +53,11 @@ def parse(source: str) -> Statement:
         )
     statement, conditions = Statement(), []
     for line in assumed:
+        named = set(re.findall(r"\b[A-Za-z_]\w*", line))
+        if named & _CONSTANTS.keys() and (named <= _CONSTANTS.keys() or _DECLARATION.fullmatch(line)):
+            raise ArError(
+                "`pi` and `E` are constants, so nothing can be assumed of them. Rename the variable."
+            )
         if not (declared := _DECLARATION.fullmatch(line)):
             conditions.append(line)
             continue
