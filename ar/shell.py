@@ -72,6 +72,16 @@ def named_paths(line: str, cwd: Path) -> Iterator[Path]:
             yield cwd / word
 
 
+def runs(line: str, path: str) -> bool:
+    """Whether `line` runs this relative path as a program, going by the words alone."""
+    words = ["", *(word for word in _words(line) if not word.startswith("-"))]
+    spellings = (path, f"./{path}", path.removesuffix(".py").replace("/", "."))
+    return any(
+        word in spellings and (not before or _RUNS_A_FILE.fullmatch(before.rpartition("/")[2]))
+        for before, word in pairwise(words)
+    )
+
+
 def wrapped_commands(line: str) -> list[str]:
     """What a built-in evaluator in `line` is told to measure."""
     return [word.removeprefix("--command=") for word in _words(line) if word.startswith("--command=")]

@@ -66,8 +66,10 @@ def test_review_one_phase_a_stuck_component_skip_and_reset(empty, bridge):
     empty.run("build", "SPEC.md", "--no-loop", "--budget", 1, "--review")
     empty.run("phase", "run", *bridge)
     assert standings(empty)[:2] == ["done", "pending"]
+    assert "No review is waiting" in empty.run("phase", "approve", status=1).stderr
     assert "cannot be skipped" in empty.run("phase", "skip", status=1).stderr
     assert "ready for your review" in empty.json("resume")["stop_reason"]
+    assert "await your review" in empty.run("status").stdout
     empty.run("phase", "approve")
     status = empty.json("resume")
     assert status["state"] == "paused" and "tokenizer is stuck" in status["stop_reason"]
@@ -88,13 +90,15 @@ def test_review_one_phase_a_stuck_component_skip_and_reset(empty, bridge):
         ({"depends": ["b"]}, (), "no component"),
         ({"files": ["../a.py"]}, (), "within the project"),
         ({"files": ["checks"], "tests": ["checks/a.py"]}, (), "would be frozen"),
+        ({"files": ["a.py", "bench.py"]}, (), "could print any score"),
         ({}, ("mine/test_b.py",), "belong to no component"),
     ],
 )
 def test_a_bad_plan_is_sent_back(change, own, message):
     component = {"name": "a", "files": ["a.py"], "tests": ["test_a.py"], **change}
     with pytest.raises(ar.ArError, match=message):
-        plan.read({"components": [component], "test_cmd": "pytest {tests}"}, own)
+        speed = {"metric": "ms", "benchmark_cmd": "python3 -O bench.py a.py"}
+        plan.read({"components": [component], "test_cmd": "pytest {tests}", **speed}, own)
 
 
 def test_the_slash_command_takes_a_specification(empty):
@@ -120,3 +124,39 @@ def test_the_users_own_tests_judge_the_build_and_cannot_be_rewritten(empty):
     assert "The build is finished" in experiment.next().brief and not experiment.apply().warnings
     status = empty.run("status").stdout
     assert "1 of 1 requirement met" in status and "Unproven" not in status
+
+
+GENERATED = """import unittest, ops
+class T(unittest.TestCase):
+    @unittest.skip("on another system")
+    def test_elsewhere(self): pass
+for name in ops.OPS:
+    setattr(T, "test_" + name, lambda self, name=name: self.assertTrue(ops.OPS[name]))
+"""
+
+
+@pytest.fixture
+def bootstrapped(empty):
+    empty.write({"ops.py": "", "test_old.py": ""})
+    empty.run("build", "SPEC.md", "--no-loop")
+    experiment = ar.Experiment(path=empty.root)
+    size = {"metric": "bytes", "benchmark_cmd": "echo bytes: $(wc -c < ops.py)"}
+    component = {"name": "ops", "files": ["ops.py"], "tests": ["test_ops.py"]}
+    for more in ({}, {"components": [component], "test_cmd": "python -m unittest {tests}", **size}):
+        experiment.submit(experiment.next(), ar.Answer("", more=more))
+    assert attempt(experiment, {"ops.py": "OPS = dict(add=0, mul=0)", "test_ops.py": GENERATED}).promoted
+    return experiment
+
+
+def test_a_test_that_skips_on_the_skeleton_is_no_obstacle_and_one_that_vanishes_is(empty, bootstrapped):
+    assert attempt(bootstrapped, {"ops.py": "OPS = dict(add=1, mul=1)"}).value == 1
+    assert empty.json("phase")["phase"] == "optimize"
+    assert attempt(bootstrapped, {"ops.py": "OPS = dict(add=1)"}).outcome == "checks_failed"
+    assert "never ran test_old.py" in bootstrapped.apply(preview=True).warnings[-1]
+
+
+def test_skipping_the_suite_ends_the_build_and_apply_says_so(empty, bootstrapped):
+    (bootstrapped.next().workdir / "ops.py").write_text("unfinished")
+    assert "kept as a patch" in empty.run("phase", "skip").stderr
+    assert empty.json("phase", "skip")["phase"] == "report"
+    assert any("skipped ops, suite, optimize" in each for each in bootstrapped.apply(preview=True).warnings)

@@ -209,3 +209,23 @@ def test_a_model_declares_knobs_and_the_tuner_spends_free_attempts_on_them(proje
     assert experiment.status().best == 0
     costs = [each.cost_usd for each in experiment.history()]
     assert costs[0] == costs[-1] == 1 and costs[1:5] == [0] * 4
+
+
+def test_a_knob_mistyped_after_a_win_is_reported(project):
+    project.commit({"f.sh": "N=5\necho score: $N\n"})
+    experiment = project.setup(target="f.sh", eval="sh f.sh")
+    attempt(experiment, {"f.sh": "N=4\necho score: $N\n"})
+    with (project.folder / "config.cfg").open("a") as config:
+        config.write("knobs: N=1..9; M=1..9\n")
+    assert "No target sets the knob M" in project.run("loop", status=1).stderr
+
+
+def test_a_tightened_goal_reopens_its_stage_and_a_new_stage_keeps_the_champion(parts):
+    plan = "- {metric: a, direction: lower, goal: 5}\n"
+    plan += "- {metric: b, direction: higher, config: {checks_cmd: 'true'}}\n"
+    parts.write({"plan.yaml": plan})
+    experiment = parts.setup(target="a,b", eval="echo a: $(cat a); echo b: $(cat b)", curriculum="plan.yaml")
+    attempt(experiment, {"a": "5", "b": "1"})
+    assert (experiment.status().metric, experiment.status().champion) == ("b", 1)
+    (parts.folder / "curriculum.yaml").write_text(plan.replace("5", "3"))
+    assert "until a<=3" in experiment.next().brief and experiment.status().best == 5

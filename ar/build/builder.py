@@ -49,7 +49,7 @@ class Builder:
     def plan(self, worker: str) -> Leased | Idle:
         site = self.site
         if phases.current(site) in ("build", "test", "optimize"):
-            if phases.specified(site).review and phases.recorded(site, "review").standing != Standing.DONE:
+            if phases.awaits_review(site):
                 return Idle(
                     resources.render("build/review.txt.j2", site=site, commit=self._code), blocked=True
                 )

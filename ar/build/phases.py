@@ -11,6 +11,7 @@ from ar.experiment.site import Site, check_name
 from ar.records import Decision, Direction, Objective, Record, Staged, Strategy, Word
 from ar.store.config import Config
 from ar.store.history import version
+from ar.text import some
 
 PHASES = ("research", "architect", "bootstrap", "build", "test", "optimize", "report")
 
@@ -114,10 +115,21 @@ def requirements(site: Site) -> list[Requirement]:
     planned = plan(site)
     stages = _stages(site) if recorded(site, "bootstrap").standing == Standing.DONE else {}
     return [
-        Requirement(each.name, text, stages.get(each.name) == Standing.DONE)
+        Requirement(each.name, text, Standing.DONE in (stages.get(each.name), stages.get(SUITE)))
         for each in (planned.components if planned else ())
         for text in each.requirements or (each.about or each.name,)
     ]
+
+
+def awaits_review(site: Site) -> bool:
+    ready = recorded(site, "bootstrap").standing == Standing.DONE
+    return ready and specified(site).review and recorded(site, "review").standing != Standing.DONE
+
+
+def approve(site: Site) -> None:
+    if not awaits_review(site):
+        raise ArError("No review is waiting. With --review, one begins once the tests are written.")
+    site.ledger.append(Phased("review", Standing.DONE, "Approved."), author="user")
 
 
 def skip(site: Site) -> None:
@@ -126,8 +138,11 @@ def skip(site: Site) -> None:
     if name in ("research", "report"):
         site.ledger.append(Phased(name, Standing.SKIPPED, "By the user."), author="user")
     elif name in ("build", "test", "optimize") and stage:
+        # Optimising has the whole suite as its checks, so it cannot go on without it.
+        names = list(_stages(site))[staged.index :] if name == "test" else [stage.name]
         site.ledger.append(
-            Staged(staged.index + 1, f"Skipped {stage.name}.", (*staged.skipped, stage.name)), author="user"
+            Staged(staged.index + len(names), f"Skipped {some(names)}.", (*staged.skipped, *names)),
+            author="user",
         )
     else:
         raise ArError(

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ar import shell
 from ar.errors import ArError
 from ar.git.checkout import FOLDER, is_test, is_within
 from ar.records import Record
@@ -84,6 +85,10 @@ def read(answer: Mapping[str, Any], own_tests: tuple[str, ...]) -> Plan:
     plan = Plan(ordered, test_cmd, _paths(answer.get("support")), metric, str(way), benchmark)
     if both := [path for path in (*plan.tests, *plan.support, *own_tests) if is_within(path, plan.files)]:
         raise ArError(f"{some(both)} would be frozen, so it cannot also be among a component's `files`.")
+    if scoring := [path for path in plan.files if shell.runs(benchmark, path)]:
+        raise ArError(
+            f"{some(scoring)} could print any score. Run a script from `support` in `benchmark_cmd`."
+        )
     if mislaid := list(filter(is_test, plan.files)):
         raise ArError(f"{some(mislaid)} is named like a test. List it under `tests` or `support`.")
     if unused := [path for path in own_tests if not is_within(path, plan.tests)]:

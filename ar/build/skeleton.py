@@ -69,7 +69,8 @@ def prove(site: Site, plan: Plan, tree: str, own_tests: tuple[str, ...], budget:
         )
     if toothless := [name for name in totals if found[name] == 1]:
         raise ArError(f"The tests of {some(toothless)} pass on the skeleton, so they prove nothing.")
-    _write_evaluator(site, plan, totals)
+    together = max(int(found.get(f"{plans.SUITE}.tests", 0)), *totals.values())
+    _write_evaluator(site, plan, {**totals, plans.SUITE: together})
     stages = plans.curriculum(plan, evaluator(site), budget)
     files.write_atomic(site.folder / folder.CURRICULUM, yaml.safe_dump(stages, sort_keys=False).encode())
     return "On the skeleton: " + ", ".join(

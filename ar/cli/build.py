@@ -9,9 +9,10 @@ import click
 from ar import files
 from ar.api import Experiment
 from ar.build import phases, skeleton
-from ar.build.phases import PHASES, Phased, Specified, Standing
+from ar.build.phases import PHASES, Specified, Standing
 from ar.cli.common import command, emit, experiment_argument, note
 from ar.cli.loop import detach_option, proposer_options, start
+from ar.cli.steps import abandoned
 from ar.errors import ArError
 from ar.loop import busy_message
 from ar.loop.choices import last_options, options_for
@@ -75,13 +76,14 @@ def phase(action: str, exp: str | None, to: str | None, **given: Any) -> None:
         return _validate(experiment)
     if action != "status":
         with files.locked(site.lock("loop"), busy=busy_message(site)):
-            experiment.abandon(f"The user's {action}.")
             if action == "approve":
-                site.ledger.append(Phased("review", Standing.DONE, "Approved."), author="user")
+                phases.approve(site)
             elif action == "skip":
                 phases.skip(site)
             else:
                 phases.reset(site, to or name or "report")
+            if task := experiment.abandon(f"The user's {action}."):
+                note(abandoned(site, task)[0])
     found, needs = phases.standings(site), phases.requirements(site)
     lines = [f"{each.name:<11}{each.standing:<9}{each.evidence}" for each in found]
     lines += [f"Not met ({each.component}): {each.text}" for each in needs if not each.met]

@@ -61,6 +61,8 @@ def check(exp: str | None, path: str, **given: Any) -> None:
     where = Path(path).expanduser().absolute()
     if exp or not any(given.values()):
         site = api.Experiment(exp, where)._site
+        if not folder.read(site).evaluate_cmd:
+            raise ArError(f"{site.name} has no evaluator. To try one, give --target, --eval and --metric.")
         domain, name = site.name.split("/")
         where, request = (
             site.project,

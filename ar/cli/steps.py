@@ -12,6 +12,7 @@ from ar.api import Experiment
 from ar.cli.common import command, emit, experiment_argument, verdict_line
 from ar.errors import ArError
 from ar.experiment import steps
+from ar.experiment.site import Site
 from ar.proposers.answers import finite, read_answer
 from ar.records import Abandoned, Outcome
 from ar.text import tail
@@ -90,12 +91,18 @@ def try_(exp: str | None, cmd: str | None) -> None:
 def abandon(exp: str | None) -> None:
     """Give the open task up, keeping a patch of its edits."""
     experiment = Experiment(exp)
-    site, task = experiment._site, experiment.abandon()
-    given_up = site.ledger.last(Abandoned, task=task) if task else None
-    patch = site.blobs.path(given_up.record.patch) if given_up and given_up.record.patch else None
-    said = f"Abandoned task {task}." if task else "No task is open."
-    said += f" Its edits are kept as a patch for `git apply`: {patch}" if patch else ""
+    task = experiment.abandon()
+    said, patch = abandoned(experiment._site, task) if task else ("No task is open.", None)
     emit({"task_id": task, "abandoned": bool(task), "patch": patch}, said)
+
+
+def abandoned(site: Site, task: str) -> tuple[str, Path | None]:
+    """What to tell the user, and where the task's edits are."""
+    given_up = site.ledger.last(Abandoned, task=task)
+    if not (given_up and given_up.record.patch):
+        return f"Abandoned task {task}.", None
+    patch = site.blobs.path(given_up.record.patch)
+    return f"Abandoned task {task}. Its edits are kept as a patch for `git apply`: {patch}", patch
 
 
 def _read_object(source: str) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Taking the champion's changes into the user's files: the one step that writes to the checkout."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -138,6 +139,8 @@ def _warnings(site: Site, champion: str) -> tuple[str, ...]:
         )
     elif not found.proven:
         warnings.append(found.summary)
+    if config.spec:
+        warnings += _gaps_of_a_build(site, champion)
     if epoch.blind_checks:
         warnings.append("The checks passed with the targets broken, so they say nothing about this change.")
     tree, _ = checkout.snapshot(site.repo, folder.targets(site, config))
@@ -153,6 +156,16 @@ def _warnings(site: Site, champion: str) -> tuple[str, ...]:
             f"Your code has moved on since it was measured ({some(moved, 4)}), so the gain may differ."
         )
     return tuple(warnings)
+
+
+def _gaps_of_a_build(site: Site, champion: str) -> Iterator[str]:
+    if skipped := site.history.staged().skipped:
+        yield f"The build skipped {some(skipped)}. `autoresearch phase {site.name}` lists what is not met."
+    run = site.from_root([path for stage in folder.curriculum(site) for path in stage.tests], "test")
+    tests = filter(checkout.is_test, trees.listing(site.repo, site.created.baseline, [site.created.subdir]))
+    others = [path for path in tests if "test" in Path(path).name and not checkout.is_within(path, run)]
+    if others and any(change.before for change in trees.changes(site.repo, site.created.baseline, champion)):
+        yield f"The build changed existing files, and never ran {some(others, 4)}. Run your own tests."
 
 
 def _in_the_way(root: Path, changes: list[trees.Change]) -> list[str]:

@@ -26,6 +26,7 @@ from ar.records import (
 from ar.store import config as configs
 from ar.store.config import Config
 from ar.store.history import version
+from ar.store.tables import Stage
 
 
 def scale(epoch: Epoch) -> noise.Scale:
@@ -50,6 +51,9 @@ def current(site: Site) -> tuple[Config, Epoch]:
     with files.locked(site.lock("epoch")):
         while True:
             config, epoch = folder.read(site), site.history.epoch().record
+            if reopened := _stage_with_a_new_goal(site):
+                site.ledger.append(reopened)
+                continue
             if not config.evaluate_cmd or not config.metric:
                 raise ArError(
                     f"{site.name} has no metric{' yet' if config.spec else ''}, so there is nothing to measure."
@@ -61,9 +65,21 @@ def current(site: Site) -> tuple[Config, Epoch]:
             stage, staged = folder.stage(site), site.history.staged()
             if not (stage and stage.reached and _champion_meets(site, epoch, stage.reached)):
                 return config, epoch
-            site.ledger.append(
-                Staged(staged.index + 1, f"Stage {stage.name} reached {stage.reached}.", staged.skipped)
-            )
+            site.ledger.append(Staged(staged.index + 1, _reached(stage), staged.skipped))
+
+
+def _reached(stage: Stage) -> str:
+    return f"Stage {stage.name} reached {stage.reached}."
+
+
+def _stage_with_a_new_goal(site: Site) -> Staged | None:
+    """The way back to a stage that was passed under another goal than it has now."""
+    staged = site.history.staged()
+    passed = {entry.record.reason for entry in site.ledger.find(Staged)} if staged.index else set()
+    for index, stage in enumerate(folder.curriculum(site)[: staged.index] if passed else ()):
+        if stage.reached and stage.name not in staged.skipped and _reached(stage) not in passed:
+            return Staged(index, f"Stage {stage.name} has a new goal, {stage.reached}.", staged.skipped)
+    return None
 
 
 def _champion_meets(site: Site, epoch: Epoch, goal: Constraint) -> bool:
@@ -140,13 +156,19 @@ def _reopen(site: Site, config: Config, old: Epoch, protocol: Protocol) -> Epoch
         raise ArError(
             f"What {site.name} measures has changed, and no longer works. {failures[0]}\n"
             "Worktrees lack files that are newer than the experiment: list any under `copy:` in config.cfg."
+            + f" `autoresearch phase skip {site.name}` passes over this phase."
+            * bool(config.spec)
         )
     # Code that is out of bounds is no start and no yardstick, however well it scores.
     calibrated = list(filter(in_bounds, calibrated)) or calibrated[:1]
     (start, runs), (first, first_runs) = calibrated[0], calibrated[-1]
     baseline = Version(first, first_runs[0].commit, typical(first_runs, metric))
     gain = noise.Scale(protocol.objective.direction, relative=False).gain
-    if all(gain(before.values[metric], now.values[metric]) < 0 for before in first_runs for now in runs):
+    # The original code lacks what earlier stages achieved, even where it is better at this one's metric.
+    other_stage = site.ledger.last(Staged) and protocol.objective != old.protocol.objective
+    if not other_stage and all(
+        gain(before.values[metric], now.values[metric]) < 0 for before in first_runs for now in runs
+    ):
         start, runs = first, first_runs
     blind = old.blind_checks and old.protocol.checks_cmd == protocol.checks_cmd
     return record(bench, config, start, runs, baseline, blind_checks=blind)

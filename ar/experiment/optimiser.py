@@ -1,10 +1,12 @@
 """The tasks of an experiment with a metric: attempts, crossovers and memos."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from ar.errors import ArError
 from ar.experiment import epochs, folder, judge, steps, views
 from ar.experiment.site import Site
 from ar.experiment.steps import Idle, Verdict
@@ -80,7 +82,11 @@ class Optimiser:
             ready.result()
             if not site.history.noise(epoch, 1):  # it must not disturb a timing
                 meanwhile.submit(site.worktree(f"work-{worker}").get_ahead, (), lease.record.parent.commit)
-            return steps.verdict(judge.settle(site, entry))
+            decision = judge.settle(site, entry)
+        if decision.promoted and folder.stage(site):
+            with suppress(ArError):  # the next task reports it
+                epochs.current(site)  # which passes the stages that are now done
+        return steps.verdict(decision)
 
     def _close_memo(self, lease: Entry[Leased], tree: str, answer: Answer, author: str) -> Verdict:
         site = self.site

@@ -34,6 +34,8 @@ def why_not_replayable(site: Site, attempt: Attempt) -> str | None:
         return f"It was pruned: {pruned.record.reason}"
     if site.history.epoch(attempt.decision.epoch).record.imported:
         return "It was imported from another tool's log, which holds no code."
+    if not site.history.epoch(attempt.decision.epoch).record.protocol.evaluate_cmd:
+        return "It was made before there was a metric."
     if attempt.decision.outcome == Outcome.INVALID:
         return "It was invalid, so it must not be measured."
     return None

@@ -21,6 +21,7 @@ def terminal(site: Site, status: Status) -> str:
     if site.history.epoch().record.protocol.objective.metric == "":  # a study, or a build before its tests
         last = site.ledger.last(Answered)
         plain = [
+            ("Built", _built(site)),
             ("Loop", _night(site, status)),
             ("Cost", _cost(status)),
             ("Latest", one_line(last.record.reason, 300) if last else ""),
@@ -120,6 +121,8 @@ def _built(site: Site) -> str:
 
     needs = phases.requirements(site)
     met = f"{sum(each.met for each in needs)} of {count(len(needs), 'requirement')} met"
+    if phases.awaits_review(site):
+        return "The plan and the tests await your review (autoresearch phase approve)."
     return f"{met}, by the frozen tests (autoresearch phase)." if needs else ""
 
 

@@ -4,7 +4,6 @@ With --check, only fail unless the whole suite passes. Tests are counted by test
 """
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -13,12 +12,13 @@ HERE = Path(__file__).parent
 
 
 def run(command, total):
-    """The pass rate, the number of tests and the complaints. `total` keeps a skipped test from counting."""
-    env = {**os.environ, "AR_BASELINE": json.dumps({"total": total})}
+    """The pass rate, the number of tests and the complaints. `total` ran on the skeleton, and must still run."""
     counting = [sys.executable, HERE / "test_pass_rate.py", f"--command={command}"]
-    done = subprocess.run(counting, env=env, capture_output=True, text=True, errors="replace")
+    done = subprocess.run(counting, capture_output=True, text=True, errors="replace")
     found = dict(line.split(": ") for line in done.stdout.splitlines())
-    return float(found.get("pass_rate", 0)), int(found.get("total", 0)), done.stderr
+    passed, ran = int(found.get("passed", 0)), int(found.get("passed", 0)) + int(found.get("failed", 0))
+    missing = f"Only {ran} of the {total} frozen tests ran.\n" if found and ran < total else ""
+    return passed / max(ran, total, 1), max(ran, total), done.stderr + missing
 
 
 def main():
@@ -28,9 +28,8 @@ def main():
         sys.exit(complaints if rate < 1 else 0)
     failing = []
     for part in (*components, suite):
-        rate, total, complaints = (
-            (0.0, 0, "") if part is suite and failing else run(part["command"], part["total"])
-        )
+        needless = part is suite and failing and suite["total"]  # once its tests have been counted
+        rate, total, complaints = (0.0, 0, "") if needless else run(part["command"], part["total"])
         print(f"METRIC {part['name']}={rate}\nMETRIC {part['name']}.tests={total}")
         failing += [complaints] * (rate < 1)
     # The first that fails is the one being built, or one that was just broken.
