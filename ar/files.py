@@ -60,8 +60,11 @@ def remove(path: Path) -> None:
         path.rmdir()
 
 
-def mirror(source: Path, copy: Path) -> None:
-    """Make `copy` equal to `source`, touching only what differs in type, permissions, size or time."""
+def mirror(source: Path, copy: Path, without: tuple[str, ...] = (".git", "__pycache__")) -> None:
+    """Make `copy` equal to `source`, touching only what differs in type, permissions, size or time.
+
+    By default .git is left out: a submodule's names a folder of the user's.
+    """
     wanted = source.lstat()
     found = copy.lstat() if os.path.lexists(copy) else None
     # Folders are left writable, so that they can be filled.
@@ -73,12 +76,11 @@ def mirror(source: Path, copy: Path) -> None:
         if not found:
             copy.mkdir()
             copy.chmod(stat.S_IMODE(mode))
-        # A submodule's .git names a folder of the user's.
-        names = set(os.listdir(source)) - {".git", "__pycache__"}
+        names = set(os.listdir(source)).difference(without)
         for extra in set(os.listdir(copy)) - names:
             remove(copy / extra)
         for name in names:
-            mirror(source / name, copy / name)
+            mirror(source / name, copy / name, without)
     elif stat.S_IFMT(wanted.st_mode) in (stat.S_IFREG, stat.S_IFLNK) and (
         not found or (found.st_size, found.st_mtime_ns) != (wanted.st_size, wanted.st_mtime_ns)
     ):

@@ -56,7 +56,7 @@ def read_pytest(output: str) -> Counts | None:
     refuse(r"^!+ .*stopping after \d+ failures", output, "pytest stopped early. Remove -x and --maxfail.")
     n = tally(only(found))
     passed, failed = n["passed"] + n["xpassed"], n["failed"] + n["error"] + n["errors"]
-    if re.search(r"^SUBFAILED|^_+ ERROR at teardown of ", output, re.M):
+    if re.search(r"^SUBFAILED|^_+ (ERROR at teardown of |[^\s\[]+ [\[(].* _+$)", output, re.M):
         # The summary counts each failed subtest or teardown, and may count their test as passed besides.
         named = re.findall(r"^(FAILED|SUBFAILED|ERROR).*? (\S+::[^\[\s]+(?:\[.*?\])?)(?: - |$)", output, re.M)
         if len(named) != failed:

@@ -51,6 +51,11 @@ def expect(result, verdict, words):
             "passed",
             "not a proof",
         ),
+        (
+            "from unittest import *\nclass A(TestCase):\n    def test(s): s.assertEqual([1], [2])\nmain()",
+            "refuted",
+            "[1] != [2]",
+        ),
         ("1 / 0", "error", "ZeroDivisionError"),
         ("raise SystemExit(3)", "error", "3"),
         ("", "error", "empty"),

@@ -290,4 +290,5 @@ def test_a_failed_subtest_or_teardown_fails_its_test_once():
     write(".", {"test_a.py": TWICE_COUNTED})
     found = measure("test_pass_rate", command=f"{PYTEST} -q")
     assert (found["passed"], found["failed"], found["total"]) == (1, 5, 6)
+    assert "-rfE" in refusal("test_pass_rate", command=f"{PYTEST} -rs -k parts")
     assert "-rfE" in refusal("test_pass_rate", command=f"{PYTEST} -rN")

@@ -119,3 +119,8 @@ def test_python_divides_with_two_slashes_and_spells_its_booleans_itself():
     assert (read_knob("N = 8 // 4", knob, "a.py"), read_knob("N = 8 // 4", knob, "a.js")) == (None, 8)
     assert read_knob("f(a // 2, N=3)", knob, "a.py") == 3
     assert write_knob('m = "auto"', parse_knob("m=auto,true"), True, "a.py") == "m = True"
+
+
+@pytest.mark.parametrize("path", ["a.py", "a.toml"])
+def test_a_listed_integer_stays_one_where_the_type_carries_meaning(path):
+    assert write_knob("SPLIT = 0.1", parse_knob("SPLIT=0.1,2"), 2, path) == "SPLIT = 2"

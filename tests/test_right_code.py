@@ -81,8 +81,8 @@ def test_submodules_are_there(project, tmp_path):
 
 
 def test_prepare_runs_once_and_what_it_makes_stays(project, tmp_path):
-    prepare = f"mkdir deps && echo 1 > deps/one && echo >> {tmp_path}/prepared"
-    experiment = project.setup(eval="cat deps/one && sh eval.sh", prepare_cmd=prepare)
+    prepare = f"git init -q deps && echo 1 > deps/one && echo >> {tmp_path}/prepared"
+    experiment = project.setup(eval="test -d deps/.git && cat deps/one && sh eval.sh", prepare_cmd=prepare)
     assert [attempt(experiment, value).value for value in (90, 80)] == [90, 80]
     assert (tmp_path / "prepared").read_text() == "\n\n"  # setup's worktree, then the warm one
 

@@ -227,5 +227,7 @@ def test_a_tightened_goal_reopens_its_stage_and_a_new_stage_keeps_the_champion(p
     experiment = parts.setup(target="a,b", eval="echo a: $(cat a); echo b: $(cat b)", curriculum="plan.yaml")
     attempt(experiment, {"a": "5", "b": "1"})
     assert (experiment.status().metric, experiment.status().champion) == ("b", 1)
+    (parts.folder / "curriculum.yaml").write_text(plan.replace("{metric: a", "{name: renamed, metric: a"))
+    assert experiment.next() and experiment.status().epoch == 2
     (parts.folder / "curriculum.yaml").write_text(plan.replace("5", "3"))
     assert "until a<=3" in experiment.next().brief and experiment.status().best == 5

@@ -241,3 +241,22 @@ def test_a_finding_is_promoted_once_and_never_onto_a_rival_instrument(study):
     study.run("study", "rival", "--question", "q")
     turn(study, cost(100), name="rival")
     assert "another instrument" in study.run("promote", "sorting", "N1", "--into", "rival", status=1).stderr
+
+
+def test_checks_that_never_run_pause_the_loop(study):
+    claim = {"action": "claim", "text": "t", "checker": "python", "source": "import absent"}
+    status = study.json(
+        "loop", "--model-cmd", study.bridge(f'request["mode"]; answer(actions=[{claim}], done=True)')
+    )
+    assert "Left open after 2 sessions each: test C1." in status["stop_reason"]
+
+
+def test_a_sealed_test_runs_the_champion(project, tmp_path):
+    project.commit({"train.sh": "echo score: 10"})
+    attempt(project.setup(target="train.sh", eval="sh train.sh"), {"train.sh": "echo score: 1"})
+    write(tmp_path, {"later.txt": "42"})
+    sealed = project.json("seal", "--data", tmp_path / "later.txt", "--eval", "sh train.sh", "--about", "a")
+    assert (
+        turn(project, {"action": "predict", "handle": sealed["handle"], "rule": "score<=2"})[0][:6]
+        == "passed"
+    )

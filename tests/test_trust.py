@@ -126,7 +126,8 @@ def test_a_later_audit_does_not_erase_a_failure_of_the_champions_own(project, tm
 def test_a_tighter_bound_goes_back_to_a_champion_within_it(project):
     project.commit({"value.txt": "100 10\n"})
     experiment = project.setup(eval=BOTH)
-    assert attempt(experiment, "90 15").promoted and attempt(experiment, "70 30").promoted
+    assert attempt(experiment, "90 15").promoted
+    assert all(attempt(experiment, f"{70 - n} 30").promoted for n in range(6))
     configure(project, "require: size<=20")
     assert (experiment.next().workdir / "value.txt").read_text() == "90 15\n"
     assert attempt(experiment, "80 10").promoted
@@ -247,3 +248,11 @@ def test_the_sandbox_has_no_network_no_key_and_no_writes_outside(project, home, 
 def test_a_container_command_wraps_each_run(project):
     evaluator = 'test "$MOUNTED" = "$PWD" && sh eval.sh'
     assert attempt(project.setup(eval=evaluator, sandbox="env MOUNTED={workdir}"), 90).outcome == "accepted"
+
+
+def test_an_input_that_both_evaluators_need(project):
+    project.commit({"data/dev": "1", "data/test": "2", "dev.sh": "cat data/dev && echo && sh eval.sh"})
+    given = {"eval": "sh dev.sh", "holdout_cmd": "ls data/"}
+    with pytest.raises(ar.ArError, match="hidden for the holdout: data"):
+        project.setup(**given)
+    assert os.listdir(project.setup(**given, hidden=["data/test"]).next().workdir / "data") == ["dev"]

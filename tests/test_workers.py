@@ -54,6 +54,17 @@ def test_a_winner_that_conflicts_in_one_file_keeps_the_gains_in_the_others(proje
     assert len(project.git("log", "--oneline", "main..taken").splitlines()) == experiment.status().kept == 3
 
 
+def test_a_winner_whose_file_does_not_fit_the_champions_others_competes_as_written(project):
+    project.commit({"parts/a": "f=100\n", "parts/b": "echo score: $f\n"})
+    experiment = project.setup(target="parts", eval="cat parts/* | sh")
+    task = experiment.next()
+    renames = "open('parts/a', 'w').write('g=90'); open('parts/b', 'w').write('echo score: $g'); answer()"
+    experiment.loop(model_cmd=project.bridge(renames), max_iterations=1)
+    (task.workdir / "parts/a").write_text("f=10\n")
+    verdict = experiment.submit(task, "late")
+    assert verdict.value == 10 and verdict.reason.endswith("In parts/a, parts/b it replaces attempt 1.")
+
+
 def test_overtaken_settings_stay_whole_and_keep_a_models_gain(project):
     project.commit({"parts/a": "10\n", "parts/b": "10\n", "parts/c": "10\n"})
     experiment = project.setup(target="parts", eval="cat parts/* | awk '{s += $1} END {print \"score:\", s}'")

@@ -26,7 +26,10 @@ from ar.records import (
 from ar.store import config as configs
 from ar.store.config import Config
 from ar.store.history import version
-from ar.store.tables import Stage
+
+MAX_STEPS_BACK = 200
+MAX_FAILURES = 5
+"""Of champions under a new evaluator. It is then more likely to be broken than they are."""
 
 
 def scale(epoch: Epoch) -> noise.Scale:
@@ -65,19 +68,18 @@ def current(site: Site) -> tuple[Config, Epoch]:
             stage, staged = folder.stage(site), site.history.staged()
             if not (stage and stage.reached and _champion_meets(site, epoch, stage.reached)):
                 return config, epoch
-            site.ledger.append(Staged(staged.index + 1, _reached(stage), staged.skipped))
-
-
-def _reached(stage: Stage) -> str:
-    return f"Stage {stage.name} reached {stage.reached}."
+            site.ledger.append(
+                Staged(staged.index + 1, f"Stage {stage.name} reached {stage.reached}.", staged.skipped)
+            )
 
 
 def _stage_with_a_new_goal(site: Site) -> Staged | None:
     """The way back to a stage that was passed under another goal than it has now."""
     staged = site.history.staged()
-    passed = {entry.record.reason for entry in site.ledger.find(Staged)} if staged.index else set()
+    records = site.ledger.find(Staged) if staged.index else ()
+    passed = {entry.record.reason.rpartition(" reached ")[2] for entry in records}
     for index, stage in enumerate(folder.curriculum(site)[: staged.index] if passed else ()):
-        if stage.reached and stage.name not in staged.skipped and _reached(stage) not in passed:
+        if stage.reached and stage.name not in staged.skipped and f"{stage.reached}." not in passed:
             return Staged(index, f"Stage {stage.name} has a new goal, {stage.reached}.", staged.skipped)
     return None
 
@@ -125,7 +127,7 @@ def _reopen(site: Site, config: Config, old: Epoch, protocol: Protocol) -> Epoch
     champion = site.history.champion(old)
     earlier = [
         version(entry.record)
-        for entry in site.ledger.find(Decision, promoted=True, newest=5)
+        for entry in site.ledger.find(Decision, promoted=True, newest=MAX_STEPS_BACK)
         if entry.record.tree
     ]
     starts = [
@@ -141,13 +143,15 @@ def _reopen(site: Site, config: Config, old: Epoch, protocol: Protocol) -> Epoch
     try:
         with jobs.turn(alone=True):
             calibrated: list[tuple[int, list[Run]]] = []
-            failures = []
+            failures: list[Unmeasurable] = []
             for attempt, commit in starts:
-                if not any(map(in_bounds, calibrated)) or commit == original:
+                if attempt and len(failures) >= MAX_FAILURES:
+                    continue
+                if commit == original or not any(map(in_bounds, calibrated)):
                     try:
-                        calibrated.append(
-                            (attempt, calibrate(bench, first_run(bench, commit), config.calibration_runs))
-                        )
+                        run = first_run(bench, commit)
+                        if not calibrated or commit == original or in_bounds((attempt, [run])):
+                            calibrated.append((attempt, calibrate(bench, run, config.calibration_runs)))
                     except Unmeasurable as failure:
                         failures.append(failure)
     finally:

@@ -33,7 +33,8 @@ def with_hidden_files(site: Site, config: Config, paths: Sequence[str]) -> Confi
         return set(filter(None, map(site.repo.relative, found)))
 
     public = [config.evaluate_cmd, config.checks_cmd, *shell.wrapped_commands(config.evaluate_cmd)]
-    needed = named(*public) | set(folder.targets(site, config))
+    # A folder in which the user hid something is not meant to be hidden whole.
+    needed = named(*public) | {*folder.targets(site, config), *folder.hidden(site, config)}
     own = [site.repo.relative(path) or "" for path in site.folder.glob("*")]
     called = {match[0] for path in (*paths, *own) if (match := _NAMED_AS_SUCH.match(path))}
     secret = sorted(

@@ -90,9 +90,24 @@ def _judge(
     )
     if fault := screen.fault(site, config, epoch, candidate):
         return replace(blank, reason=fault), ()
-    carried = overtaken.Carried(candidate.commit, candidate.tree)
-    if not on_a_line and lease.parent.commit != champion.commit:
-        carried = overtaken.carry_over(site, entry, champion)
+    current = on_a_line or lease.parent.commit == champion.commit
+    as_it_is = [overtaken.Carried(candidate.commit, candidate.tree)]
+    for carried in as_it_is if current else overtaken.versions(site, entry, champion):
+        decision, differences = _measure(site, config, epoch, entry, carried, blank)
+        if decision.outcome not in (Outcome.CRASHED, Outcome.CHECKS_FAILED):
+            break
+    return decision, differences
+
+
+def _measure(
+    site: Site,
+    config: Config,
+    epoch: Epoch,
+    entry: Entry[Candidate],
+    carried: overtaken.Carried,
+    blank: Decision,
+) -> tuple[Decision, tuple[float, ...]]:
+    candidate, lease, champion, on_a_line = entry.record, entry.record.lease, blank.against, bool(blank.line)
     commit, tree = carried.commit, carried.tree
     if repeat := screen.repeat(site, epoch, tree):
         return replace(blank, reason=repeat), ()

@@ -1,5 +1,6 @@
 """A candidate whose parent is no longer the champion, carried over to the new one."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ar.experiment.site import Site
@@ -19,8 +20,11 @@ class Carried:
     """What a verdict must add if this is kept."""
 
 
-def carry_over(site: Site, entry: Entry[Candidate], champion: Version) -> Carried:
-    """Merge it onto the champion. A file that conflicts is an alternative, so the candidate's is taken whole."""
+def versions(site: Site, entry: Entry[Candidate], champion: Version) -> Iterator[Carried]:
+    """Its merge onto the champion, with each file that conflicts taken whole from the candidate.
+
+    Such a file may not fit the champion's others, so the candidate as written comes next.
+    """
     repo, candidate = site.repo, entry.record
     parent = candidate.lease.parent.commit
     since = set(repo.line("rev-list", f"{parent}..{champion.commit}").split())
@@ -33,19 +37,19 @@ def carry_over(site: Site, entry: Entry[Candidate], champion: Version) -> Carrie
     whole = set(merged.conflicts)
     if candidate.answer.settings:  # they are one point, and a blend of two is a point that nobody chose
         whole.update(*(each.paths for each in (candidate, *overtakers) if each.answer.settings))
+        overtakers = [each for each in overtakers if not each.answer.settings]
+
+    def carried(tree: str, replaced: set[str]) -> Carried:
+        parents = [champion.commit, candidate.commit]
+        commit = trees.commit(repo, tree, parents, candidate.answer.description, entry.time)
+        repo.set_ref(f"{site.refs}/attempts/{candidate.attempt}", commit)
+        undone = [each for each in overtakers if replaced & set(each.paths)]
+        paths = sorted({site.from_project(path) for each in undone for path in replaced & set(each.paths)})
+        attempts = [f"attempt {each.attempt}" for each in undone]
+        return Carried(commit, tree, f" In {some(paths)} it replaces {some(attempts)}." if undone else "")
+
     own = trees.listing(repo, candidate.commit, sorted(whole))
     tree = trees.edit(repo, merged.tree, {path: own.get(path) for path in whole}) if whole else merged.tree
-    parents = [champion.commit, candidate.commit]
-    commit = trees.commit(repo, tree, parents, candidate.answer.description, entry.time)
-    repo.set_ref(f"{site.refs}/attempts/{candidate.attempt}", commit)
-    undone = [
-        each
-        for each in overtakers
-        if whole & set(each.paths) and not (each.answer.settings and candidate.answer.settings)
-    ]
-    if not undone:
-        return Carried(commit, tree)
-    paths = sorted({site.from_project(path) for each in undone for path in each.paths if path in whole})
-    return Carried(
-        commit, tree, f" In {some(paths)} it replaces {some([f'attempt {each.attempt}' for each in undone])}."
-    )
+    yield carried(tree, whole)
+    if whole and tree != candidate.tree:
+        yield carried(candidate.tree, {path for each in overtakers for path in each.paths})

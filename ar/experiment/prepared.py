@@ -32,7 +32,7 @@ class Prepared:
         for path in made:
             if provisions.is_copyable(self.top / path):
                 (self._saved / path).parent.mkdir(parents=True, exist_ok=True)
-                files.mirror(self.top / path, self._saved / path)
+                files.mirror(self.top / path, self._saved / path, without=())
         files.write_atomic(self._note, json.dumps([self.command, made]).encode())
         return made
 
@@ -40,7 +40,7 @@ class Prepared:
         for path in made:
             if (self._saved / path).exists():
                 (self.top / path).parent.mkdir(parents=True, exist_ok=True)
-                files.mirror(self._saved / path, self.top / path)
+                files.mirror(self._saved / path, self.top / path, without=())
 
     @property
     def _note(self) -> Path:

@@ -82,8 +82,16 @@ def _build(site: Site, request: Request, progress: Progress) -> tuple[Site, list
             )
     if config.knobs:
         knob_files.locate(site.repo, baseline, targets, config.knobs)
-    with jobs.turn(alone=True):
-        config, bench, runs, wrecks = furnish.first_that_works(site, config, lacking, progress)
+    try:
+        with jobs.turn(alone=True):
+            config, bench, runs, wrecks = furnish.first_that_works(site, config, lacking, progress)
+    except calibration.Unmeasurable as failure:
+        if not hidden:
+            raise
+        raise ArError(
+            f"{failure}\nThese are hidden for the holdout: {some(config.hidden)}. If the evaluator needs one, "
+            "name it in --eval too, or move the holdout's command into a script."
+        ) from None
     config = replace(config, created=config.created or time.strftime("%Y-%m-%d %H:%M"))
     own = site.folder / folder.PROGRAM
     program = (

@@ -66,7 +66,10 @@ def pending(book: Notebook) -> Iterator[Work]:
             yield Work("explain", (discrepancy.key,))
         elif len(rivals) > 1 and not any(len(rivals & set(each.about)) > 1 for each in working):
             yield Work("discriminate", tuple(sorted(rivals)))
-    yield from (Work("test", (each.key,)) for each in book.claims if not tested(each))
+    untested = [each for each in book.claims if not tested(each)]
+    # Of the checks that failed to run, one at a time: each try at mending one may add another.
+    mend = next((each for each in untested if each.checker), None)
+    yield from (Work("test", (each.key,)) for each in untested if not each.checker or each is mend)
     yield from (
         Work("stress", (each.key,)) for each in book.notes(NoteKind.ASSUMPTION) if not cited(each.key)
     )

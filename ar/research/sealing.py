@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ar import shell
 from ar.errors import ArError
+from ar.experiment import folder
 from ar.experiment.site import Site
 from ar.git import checkout, trees
 from ar.measure import metrics
@@ -34,6 +35,7 @@ def seal(site: Site, about: str, data: Path | None, command: str, url: str) -> S
         blob = site.blobs.put(data.read_bytes())
     lab, named = Lab(site), shell.named_files(command, site.project)
     paths = list(filter(None, (site.repo.relative(file.path.resolve()) for file in named if file.is_program)))
+    paths = [path for path in paths if not checkout.is_within(path, folder.targets(site, lab.config))]
     scorer = trees.listing(site.repo, checkout.current_files(site.repo, lab.base, paths), paths)
     handle = digest((blob or url).encode())[:8]
     sealed = Sealed(handle, about, command, blob, url, lab.commit({}, scorer), tuple(scorer))

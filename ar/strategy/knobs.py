@@ -12,6 +12,7 @@ _NUMBER = r"[-+]?(?:0[xX][0-9a-fA-F]+|(?:\d+(?:_\d+)*(?:\.[\d_]*)?|\.\d+)(?:[eE]
 _STRING = r""""(?:[^"\\\r\n]|\\.)*"|'(?:[^'\\\r\n]|\\.)*'"""
 _WORD = r"[A-Za-z_](?:[\w.-]|::)*"
 _BOOLEAN_WORDS = (("false", "true"), ("no", "yes"), ("off", "on"))
+_DATA_FILES = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg")
 _NULL_WORDS = ("None", "null", "nil", "NULL", "nullptr")
 
 # Comments and strings, consumed whole so that an assignment quoted in one is never found.
@@ -86,6 +87,10 @@ def write_knob(text: str, knob: Knob, value: KnobValue, path: str = "") -> str:
         return text
     start, end = found.span(next(kind for kind in ("number", "string", "word") if found[kind]))
     word = _spell(value, found, knob)
+    # In compiled code a float stays one, or `1 / SCALE` would become integer division.
+    was_float = isinstance(_number(found["number"] or ""), float)
+    if was_float and type(value) is int and not (_is_python(path) or path.endswith(_DATA_FILES)):
+        word = f"{value}.0"
     return (
         text[:start] + (word.title() if _is_python(path) and word in _BOOLEAN_WORDS[0] else word) + text[end:]
     )
@@ -200,8 +205,7 @@ def _spell_number(value: float, old: re.Match[str]) -> str:
     if isinstance(value, int):
         if old["number"] and "x" in old["number"].lower():
             return hex(value)
-        # A float stays one, or `1 / SCALE` would become integer division.
-        was_float = old["suffix"] in ("f", "F") or isinstance(_number(old["number"] or ""), float)
-        return f"{value}.0" if was_float else str(value)
+        # `4f` is not C; `4.0f` is.
+        return f"{value}.0" if old["suffix"] in ("f", "F") else str(value)
     # YAML 1.1 reads `1e-05` as a string and `1.0e-05` as a number.
     return repr(value) if "." in repr(value) else repr(value).replace("e", ".0e")

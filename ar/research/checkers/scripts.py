@@ -17,11 +17,7 @@ from ar.research.checkers.trial import Result, Trial
 
 def test(trial: Trial) -> Result:
     try:
-        try:
-            _execute(trial.file)
-        except SystemExit as error:
-            if error.code not in (0, None):
-                raise
+        code = _exit_code(trial.file)
         module = sys.modules["__main__"]
         for name, function in _functions(module):
             outcome = function()
@@ -31,20 +27,30 @@ def test(trial: Trial) -> Result:
     except AssertionError as error:
         return Result("refuted", _traceback(error), str(error) or _failed_assertion(error))
     except SystemExit as error:
-        return Result("error", f"The script exited with {error.code!r}. To refute a claim, use `assert`.")
+        return Result("error", f"A test exited with {error.code!r}. To refute a claim, use `assert`.")
     except Exception as error:
         return Result("error", _traceback(error))
     for _, trace in cases.failures:
-        return Result("refuted", text.tail(trace), trace.strip().splitlines()[-1])
+        return Result("refuted", text.tail(trace), trace.rpartition("AssertionError: ")[2].partition("\n")[0])
     for _, trace in cases.errors:
         return Result("error", text.tail(trace))
+    if code:
+        return Result("error", f"The script exited with {code!r}. To refute a claim, use `assert`.")
     return Result("passed", "No assertion failed. A test is not a proof.")
+
+
+def _exit_code(file: Path) -> object:
+    try:
+        _execute(file)
+    except SystemExit as error:
+        return error.code
+    return None
 
 
 def _functions(module: ModuleType) -> Iterator[tuple[str, Callable[[], object]]]:
     """The tests that are written in pytest's manner."""
     for name, value in list(vars(module).items()):
-        if name.startswith("test_") and callable(value):
+        if name.startswith("test_") and inspect.isfunction(inspect.unwrap(value)):
             yield name, value
         elif name.startswith("Test") and inspect.isclass(value) and not issubclass(value, unittest.TestCase):
             yield from ((each, getattr(value(), each)) for each in dir(value) if each.startswith("test_"))
