@@ -11,6 +11,9 @@ _asked: ContextVar[Callable[[], str]] = ContextVar("asked", default=lambda: "")
 class Cancelled(BaseException):
     """Its message is the reason. Like KeyboardInterrupt, it passes through `except Exception`."""
 
+    cost_usd: float | None = None
+    """What the model call that it cut short had cost, if that is known."""
+
 
 SIGNALLED = "Ended by "
 """How a reason starts when the system, not the user, asked us to stop."""

@@ -21,6 +21,7 @@ from messages_server import (
 from projects import wait_for, write
 
 from ar.loop import retries
+from ar.loop.choices import options_for
 
 
 def test_a_detached_loop_that_is_killed_is_picked_up_with_what_is_left(project):
@@ -36,6 +37,7 @@ def test_a_detached_loop_that_is_killed_is_picked_up_with_what_is_left(project):
     )
     os.kill(started["pid"], signal.SIGKILL)
     wait_for(lambda: experiment.status().state == "died")
+    project.run("run", "--model-cmd", bridge)
     for _ in range(2):
         status = project.json("resume", "--if-interrupted")
         assert (status["attempts"], status["state"], status["cost_usd"]) == (5, "done", None)
@@ -118,3 +120,21 @@ def test_two_hundred_attempts_with_faults_throughout(project, monkeypatch):
         path for folder in (project.state, project.folder) for path in folder.rglob("*") if path.is_file()
     ]
     assert not [path for path in stored if KEY.encode() in path.read_bytes()]
+
+
+def test_calls_that_fail_or_are_cut_short_are_not_free(project):
+    experiment = project.setup()
+    loop = project.start("loop", "--model-cmd", project.bridge("time.sleep(600 * (call == 2)); sys.exit(3)"))
+    calls = project.root.parent / "bridge.py.propose"
+    wait_for(lambda: calls.exists() and calls.stat().st_size == 2)
+    assert experiment.stop() and loop.wait() == 0
+    assert (experiment.status().cost_usd, experiment.status().unpriced_calls) == (None, 2)
+
+
+def test_a_base_url_means_the_api_and_resuming_does_not_stretch_an_interval_loop(project):
+    site = project.setup()._site
+    options = options_for(site, {"base_url": "http://127.0.0.1:1", "every": "daily"})
+    assert (
+        options.proposer == "api"
+        and options_for(site, {"every": "1h"}, options).max_hours == options.max_hours
+    )

@@ -58,7 +58,7 @@ def test_a_winner_whose_file_does_not_fit_the_champions_others_competes_as_writt
     project.commit({"parts/a": "f=100\n", "parts/b": "echo score: $f\n"})
     experiment = project.setup(target="parts", eval="cat parts/* | sh")
     task = experiment.next()
-    renames = "open('parts/a', 'w').write('g=90'); open('parts/b', 'w').write('echo score: $g'); answer()"
+    renames = "open('parts/a', 'w').write('g=90;'); open('parts/b', 'w').write('echo score: $g'); answer()"
     experiment.loop(model_cmd=project.bridge(renames), max_iterations=1)
     (task.workdir / "parts/a").write_text("f=10\n")
     verdict = experiment.submit(task, "late")
@@ -153,3 +153,10 @@ def test_candidates_of_interrupted_workers_are_all_decided_by_fewer(project, tmp
     go.touch()
     status = json.loads(project.run("resume", "--workers=1", "--max-iterations=3", "--json").stdout)
     assert status["attempts"] == 3 and sorted(each.value for each in experiment.history()) == [201, 202, 203]
+
+
+def test_fewer_workers_start_as_the_dollars_run_low(project):
+    experiment = project.setup()
+    bridge = project.bridge("put(100 + call); answer(cost_usd=1)")
+    experiment.run(model_cmd=bridge)
+    assert len(experiment.loop(model_cmd=bridge, workers=4, max_usd=1).verdicts) == 1

@@ -48,15 +48,16 @@ def options_for(site: Site, given: dict[str, Any], base: LoopOptions | None = No
         given.setdefault("workers", given["worker_env"][0].count(",") + 1)
     if given.get("model_cmd"):
         given = {"proposer": "command", **given, "model_cmd": _anchored(site, given["model_cmd"])}
+    if given.get("base_url"):
+        given.setdefault("proposer", base.proposer if base and base.proposer.startswith("api") else "api")
     if isinstance(given.get("every"), str):
         given["every"] = _seconds(given["every"])
     if "strategy" in given:
         given["strategy"] = read_value("strategy", given["strategy"], "The loop")
     options = replace(base or LoopOptions(), **given)
     if given.get("every") and "max_hours" not in given:  # a night's limit would end a weekly loop at once
-        options = replace(
-            options, max_hours=options.max_hours + options.every * options.max_iterations / 3600
-        )
+        needed = LoopOptions.max_hours + options.every * options.max_iterations / 3600
+        options = replace(options, max_hours=max(options.max_hours, needed))
     if not options.proposer:
         options = replace(options, proposer="tuner" if folder.read(site).knobs else "claude")
     _check(options)
@@ -130,9 +131,12 @@ def last_options(site: Site) -> LoopOptions | None:
 
 def interrupted_rest(site: Site) -> LoopOptions | None:
     """What is left of the last loop's limits, if it was killed or the machine shut down."""
-    started = site.ledger.last(LoopStarted)
-    stopped = site.ledger.last(LoopStopped, after=started.seq) if started else None
-    if not started or (stopped and not stopped.record.signalled) or files.is_locked(site.lock("loop")):
+    started = site.ledger.last(LoopStarted, single=False)
+    if not started or files.is_locked(site.lock("loop")):
+        return None
+    run = next(site.ledger.find(LoopStarted, after=started.seq), None)  # whose own stop does not count
+    stopped = next(site.ledger.find(LoopStopped, after=started.seq, before=run.seq if run else None), None)
+    if stopped and not stopped.record.signalled:
         return None
     was = started.record.options
     rest = replace(

@@ -10,7 +10,7 @@ from ar import cancel
 from ar.experiment import folder
 from ar.experiment.site import Site
 from ar.experiment.steps import Verdict
-from ar.records import Candidate, LoopOptions, LoopWaiting, Outcome, State
+from ar.records import Candidate, LoopOptions, LoopWaiting, Outcome, Spent, State
 from ar.store.history import History
 from ar.text import count, duration
 
@@ -42,6 +42,17 @@ class Limits:
     def dollars_left(self, history: History) -> float:
         return self.options.max_usd - (history.spent().total_usd - self._spent_before)
 
+    def allowance(self, history: History) -> float:
+        """The dollars at which one call is cut off."""
+        return self.dollars_left(history) / self._affordable(history)
+
+    def _affordable(self, history: History) -> int:
+        """How many workers the dollars left can pay for. A call that is cut off is money lost."""
+        if self.options.workers == 1:
+            return 1
+        dearest = max((each.record.usd or 0.0 for each in history.ledger.find(Spent, newest=20)), default=0.0)
+        return int(max(1, min(self.options.workers, self.dollars_left(history) / (dearest or 1e-9))))
+
     @contextmanager
     def turn(self, history: History) -> Iterator[None]:
         """Leave to do one task. It is counted from its start, so that workers together never pass the limit."""
@@ -50,7 +61,8 @@ class Limits:
         while True:
             with self._lock:
                 self._check(history)
-                if len(self.verdicts) + self._in_progress < self.options.max_iterations:
+                room = min(self.options.max_iterations - len(self.verdicts), self._affordable(history))
+                if self._in_progress < room:
                     self._in_progress += 1
                     break
             cancel.sleep(0.05)  # a task in progress may yet turn out not to count

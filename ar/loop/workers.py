@@ -32,10 +32,14 @@ def _task(site: Site, worker: str, proposer: Proposer, limits: Limits) -> list[V
     if isinstance(task, Idle):
         raise Stop(State.PAUSED if task.blocked else State.DONE, task.reason)
     try:
-        answer = task.answer or proposer.propose(task, limits.dollars_left(site.history) / options.workers)
+        answer = task.answer or proposer.propose(task, limits.allowance(site.history))
     except NothingLeft as reason:
         steps.abandon(site, str(reason), worker)
         raise Stop(State.DONE, str(reason)) from None
+    except cancel.Cancelled as stopped:
+        if task.brief:
+            site.history.spend("interrupted call", stopped.cost_usd)
+        raise
     except ModelError as error:
         site.history.spend("failed call", error.cost_usd)
         steps.abandon(site, str(error), worker)

@@ -72,6 +72,9 @@ class Api:
             except ModelError as error:
                 error.cost_usd = talk.cost if talk.usages else 0.0
                 raise
+            except cancel.Cancelled as stopped:
+                stopped.cost_usd = talk.cost
+                raise
             except TimeoutError:
                 message = f"The model timed out after {duration(request.timeout)}."
                 raise ModelError(Trouble.BROKEN, message, cost_usd=talk.cost) from None

@@ -43,21 +43,27 @@ class Command:
         data = json_object(done.stdout)
         cost = _amount(data.pop("cost_usd", None)) if data else None
         if data and data.get("error"):
-            wait = _amount(data.get("retry_after"))
-            raise ModelError(
+            wait, trouble = (
+                _amount(data.get("retry_after")),
                 _TROUBLES.get(str(data["error"]), Trouble.BROKEN),
+            )
+            raise ModelError(
+                trouble,
                 f"The bridge reported: {one_line(str(data.get('message') or data['error']), 500)}",
                 retry_at=None if wait is None else time.time() + wait,
-                cost_usd=cost or 0.0,
+                cost_usd=cost if trouble == Trouble.BROKEN else cost or 0.0,  # the others got no answer
             )
         if done.failure:
             trouble = Trouble.FATAL if done.returncode in (126, 127) else Trouble.BROKEN
-            raise ModelError(
-                trouble, f"The bridge {done.failure}. Check --model-cmd.\n{tail(done.output, 8)}".strip()
-            )
+            said = f"The bridge {done.failure}. Check --model-cmd.\n{tail(done.output, 8)}".strip()
+            raise ModelError(trouble, said, cost_usd=cost if trouble == Trouble.BROKEN else 0.0)
         if data is None:
             printed = one_line(done.stdout, 200) or "nothing"
-            raise ModelError(Trouble.BROKEN, f"The bridge must print one JSON object, but printed: {printed}")
+            raise ModelError(
+                Trouble.BROKEN,
+                f"The bridge must print one JSON object, but printed: {printed}",
+                cost_usd=None,
+            )
         return Reply(data, cost if data else cost or 0.0)
 
 
