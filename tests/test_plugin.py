@@ -180,3 +180,9 @@ def test_slash_arguments_stay_text(tmp_path):
         assert "Error: " in project.run("slash", name, input=typed).stdout
     assert "benchmark_speed" in project.run("slash", "setup", input="--list-evaluators").stdout
     assert not (project.root / "pwned").exists()
+
+
+def test_a_wish_with_dashes_is_no_command_line(project):
+    for wish in ("speed up the --verbose flag", "make it faster -- leave the tests"):
+        said = project.run("slash", "setup", input=wish).stdout
+        assert wish in said and "Running:" not in said

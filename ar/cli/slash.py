@@ -13,6 +13,7 @@ import click
 from ar import cancel, cli, resources
 from ar.api import Experiment
 from ar.cli.common import note
+from ar.cli.setup import setup
 from ar.experiment.survey import survey
 from ar.loop.choices import INTERVAL
 
@@ -75,11 +76,10 @@ def _setup(typed: str) -> None:
     ):
         return _call("build", *(word for word in words if word != "--spec"), "--no-loop")
     count = next((n for n, word in enumerate(words) if word.startswith("--")), len(words))
-    if (
-        count == len(_SETUP_POSITIONS)
-        and words[count - 1].lower() in ("lower", "higher")
-        or count < len(words)
-    ):
+    complete = count == len(_SETUP_POSITIONS) and words[count - 1].lower() in ("lower", "higher")
+    # A wish can hold dashes too, as in "speed up the --verbose flag".
+    known = {"--help", *(flag for each in setup.params for flag in each.opts)}
+    if complete or (count < len(words) and (not count or words[count].partition("=")[0] in known)):
         flags = [part for pair in zip(_SETUP_POSITIONS, words[:count], strict=False) for part in pair]
         arguments = ["setup", *flags, *words[count:]]
         note(f"Running: {shlex.join(arguments)}")
@@ -103,7 +103,7 @@ def _run(typed: str) -> None:
 
 
 def _loop(typed: str) -> None:
-    words = _words(typed)
+    words = [word for word in _words(typed) if word != "--detach"]
     if "stop" in words[:2]:
         words.remove("stop")
         return _call("stop", *words)
@@ -117,6 +117,6 @@ _COMMANDS: dict[str, Callable[[str], None]] = {
     "setup": _setup,
     "run": _run,
     "loop": _loop,
-    "status": lambda typed: _call("status", *_words(typed)),
+    "status": lambda typed: _call("status", *(word for word in _words(typed) if word != "--watch")),
     "resume": lambda typed: _call("resume", "--detach", *_words(typed)),
 }
