@@ -1,6 +1,7 @@
 """File operations that survive being killed, and the folders ar keeps in the user's home."""
 
 import fcntl
+import itertools
 import os
 import shutil
 import stat
@@ -45,6 +46,13 @@ def write_atomic(path: Path, data: bytes, mode: int | None = None) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def back_up(path: Path) -> None:
+    """Copy it to the first free name of PATH.bak, PATH.bak1, ..., unless one of them has its content."""
+    content = path.read_bytes()
+    names = (path.with_name(f"{path.name}.bak{n or ''}") for n in itertools.count())
+    write_atomic(next(each for each in names if not each.exists() or each.read_bytes() == content), content)
 
 
 def remove(path: Path) -> None:

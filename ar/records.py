@@ -348,6 +348,9 @@ class Imported(Record):
     digest: str
     skipped: tuple[str, ...]
     """The rows that did not fit."""
+    bytes: int = 0
+    rows: int = 0
+    """With `bytes`, how much was taken, so that a log which has grown adds only its new rows."""
 
 
 @dataclass(frozen=True)

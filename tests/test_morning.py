@@ -128,3 +128,61 @@ def test_import_into_an_existing_experiment_leaves_its_champion(project):
     assert experiment.status().best == 90 and "old win" in experiment.next().brief
     assert attempt(experiment, 85).outcome == "accepted" and experiment.apply().written
     assert [each.replayable for each in experiment.history()] == [True, False, False, True]
+
+
+def test_until_it_is_measured_a_taken_over_folder_follows_the_checkout_the_branch_and_the_log(project):
+    project.git("checkout", "-qb", "autoresearch/engineering/x")
+    project.commit({"value.txt": "80\n"})
+    write(project.folder, {"config.cfg": CONFIG, "results.tsv": LOG})
+    assert project.json("status", "x")["attempts"] == 2
+    project.write({"value.txt": "70\n"})
+    project.git("commit", "-qam", "later")
+    write(project.folder, {"results.tsv": LOG + "d4\t70\tkeep\tlater win\n"})
+    project.git("checkout", "-q", "main")
+    assert "-100\n+70" in project.json("apply", "--preview")["diff"]
+    assert [project.json("status", "x")[key] for key in ("attempts", "kept", "best")] == [3, 2, 70]
+    assert project.json("next")["brief"] and project.json("verify")["ok"]
+    assert [project.json("status", "x")[key] for key in ("attempts", "baseline", "best")] == [3, 100, 70]
+    project.run("remove", "x", "--yes")
+    assert project.git("show", "autoresearch/engineering/x:value.txt") == "70\n"
+
+
+def test_an_imported_log_is_measured_on_the_code_as_it_is_at_the_first_task(project):
+    for rows in ("", "d4\t90\tdiscard\tlater\n"):
+        write(project.root.parent, {"old.tsv": LOG + rows})
+        project.run("import", "../old.tsv", "--into", "engineering/x", "--direction", "lower")
+    project.commit({"value.txt": "55\n"})
+    write(project.folder, {"config.cfg": CONFIG.replace("cd /Users/nobody/p && ", "")})
+    project.run("next")
+    assert [project.json("status", "x")[key] for key in ("attempts", "baseline")] == [3, 55]
+
+
+def test_rows_that_somebody_else_adds_to_the_results_are_backed_up(project):
+    attempt(experiment := project.setup(), 90)
+    assert not list(project.folder.glob("*.bak*"))
+    with (project.folder / "results.tsv").open("a") as results:
+        results.write("mine\n")
+    attempt(experiment, 80)
+    assert (project.folder / "results.tsv.bak").read_text().endswith("mine\n")
+
+
+def test_a_gain_is_unproven_while_the_evaluator_differs_from_the_audits(project):
+    attempt(experiment := project.setup(), 90)
+    script = project.read("eval.sh")
+    assert experiment.audit().proven
+    project.write({"eval.sh": script.replace("(value", "(-value")})
+    assert (
+        not experiment.status().audit.proven and "have changed" in experiment.apply(preview=True).warnings[0]
+    )
+    project.write({"eval.sh": script})
+    project.run("report", "--out", "report.html")
+    assert experiment.status().audit.proven and not experiment.apply(preview=True).warnings
+
+
+def test_apply_as_a_branch_on_the_second_morning(project):
+    experiment = project.setup()
+    attempt(experiment, 95), attempt(experiment, 90), experiment.apply()
+    project.git("commit", "-qam", "the first night")
+    attempt(experiment, 80, "the second night")
+    project.run("apply", "--branch", "more")
+    assert project.git("log", "--format=%s", "main..more") == "the second night\n"

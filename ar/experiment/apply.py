@@ -1,6 +1,7 @@
 """Taking the champion's changes into the user's files: the one step that writes to the checkout."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,10 +9,11 @@ from pathlib import Path
 from ar import files
 from ar.errors import ArError
 from ar.experiment import folder, views
+from ar.experiment.claim import claim
 from ar.experiment.site import Site
 from ar.git import checkout, trees
 from ar.records import Ablation
-from ar.store.proof import Proof, proof
+from ar.store.proof import Proof
 from ar.text import some
 
 
@@ -29,13 +31,9 @@ class Applied:
 def apply(site: Site, *, preview: bool = False, minimal: bool = False) -> Applied:
     """Merge baseline→champion into the working tree. The index is left alone; a conflict writes nothing."""
     repo, champion = site.repo, _chosen(site, minimal)
-    # After an earlier apply, the user's files descend from that champion rather than from the baseline.
-    applied = repo.resolve(f"{site.refs}/applied")
-    bases = [site.created.baseline, *([applied] if applied else [])]
-    paths = sorted({change.path for base in bases for change in trees.changes(repo, base, champion)})
+    paths = sorted({change.path for base in _bases(site) for change in trees.changes(repo, base, champion)})
     ours = checkout.current_files(repo, site.created.baseline, paths)
-    bases.sort(key=lambda base: sum(trees.lines_changed(trees.patch(repo, base, ours))))
-    merged = trees.merge(repo, bases[0], ours, champion)
+    merged = trees.merge(repo, _nearest(site, ours), ours, champion)
     if merged.conflicts:
         raise ArError(
             f"Your edits to {some(merged.conflicts)} overlap the champion's, so nothing was written. Undo them "
@@ -57,7 +55,7 @@ def apply(site: Site, *, preview: bool = False, minimal: bool = False) -> Applie
         diff,
         bool(changes) and not preview,
         warnings,
-        proof(site.history),
+        claim(site),
     )
 
 
@@ -68,13 +66,14 @@ def to_branch(site: Site, name: str, *, preview: bool = False, minimal: bool = F
     taken = checkout.is_within(ref, branches) or any(checkout.is_within(each, [ref]) for each in branches)
     if taken or repo.run("check-ref-format", ref)[0] or name in ("HEAD", "@") or name.startswith("-"):
         raise ArError(f"{name!r} is taken, or is not a name for a branch. Pick another.")
-    head, found = repo.line("rev-parse", "HEAD"), proof(site.history)
+    head, found = repo.line("rev-parse", "HEAD"), claim(site)
     evidence = f"Audit of all the changes: {found.summary}" if found else "Not audited, so no gain is proven."
     evidence += f"\nHoldout: {found.holdout}. {found.holdout_reason}" if found and found.holdout else ""
     whole = [(champion, f"Improve {site.history.epoch().record.protocol.objective.metric}")]
+    base = _nearest(site, head)
     # Steps that conflict one by one may still apply as a whole.
-    for steps in (whole if minimal else _kept_steps(site, champion), whole):
-        tip, before = head, site.created.baseline
+    for steps in ((not minimal and _kept_steps(site, base, champion)) or whole, whole):
+        tip, before = head, base
         for commit, message in steps:
             merged = trees.merge(repo, before, tip, commit)
             if merged.conflicts:
@@ -96,6 +95,15 @@ def to_branch(site: Site, name: str, *, preview: bool = False, minimal: bool = F
     return Applied(paths, diff, written, _warnings(site, champion), found, name)
 
 
+def _bases(site: Site) -> list[str]:
+    """After an earlier apply, the user's files may descend from that champion rather than from the baseline."""
+    return [site.created.baseline, *filter(None, [site.repo.resolve(f"{site.refs}/applied")])]
+
+
+def _nearest(site: Site, ours: str) -> str:
+    return min(_bases(site), key=lambda base: sum(trees.lines_changed(trees.patch(site.repo, base, ours))))
+
+
 def _chosen(site: Site, minimal: bool) -> str:
     epoch = site.history.epoch().record
     if epoch.imported:
@@ -113,9 +121,9 @@ def _chosen(site: Site, minimal: bool) -> str:
     return ablation.record.minimal
 
 
-def _kept_steps(site: Site, champion: str) -> list[tuple[str, str]]:
+def _kept_steps(site: Site, base: str, champion: str) -> list[tuple[str, str]]:
     """The champions on the way to this one, each with its message."""
-    line = set(site.repo.line("rev-list", f"{site.created.baseline}..{champion}").split())
+    line = set(site.repo.line("rev-list", f"{base}..{champion}").split())
     steps = (
         [(site.created.inherited, f"Take what {site.branch} had kept")]
         if site.created.inherited in line
@@ -129,7 +137,7 @@ def _kept_steps(site: Site, champion: str) -> list[tuple[str, str]]:
 
 
 def _warnings(site: Site, champion: str) -> tuple[str, ...]:
-    found, warnings = proof(site.history), []
+    found, warnings = claim(site), []
     config, epoch, stage = folder.read(site), site.history.epoch().record, folder.stage(site)
     if config.spec and not config.checks_cmd:  # a build with nothing to optimise claims no gain
         warnings += [f"The build is not finished: it is at {stage.name}."] if stage else []
@@ -148,6 +156,7 @@ def _warnings(site: Site, champion: str) -> tuple[str, ...]:
     differing = set.intersection(
         *({change.path for change in trees.changes(site.repo, each, tree)} for each in measured)
     )
+    differing = {path for path in differing if not re.fullmatch(r"report.*\.(html|md)", Path(path).name)}
     frozen = [file.path for file in epoch.protocol.files]
     if moved := sorted(
         path for path in differing if not checkout.is_within(path, (*frozen, *folder.hidden(site, config)))

@@ -49,15 +49,25 @@ def refuse_if_taken(site: Site) -> None:
 
 def publish(site: Site) -> Site:
     site.repo.delete_refs(site.refs + "/")
-    site.repo.set_ref(f"{site.refs}/attempts/0", site.created.baseline)
-    if site.created.inherited:
-        site.repo.set_ref(f"{site.refs}/inherited", site.created.inherited)
+    _hold_commits(site)
     site.ledger.close()
     final = state_home(site.repo) / site.name
     files.remove(final)
     final.parent.mkdir(exist_ok=True)
     site.state.rename(final)
     return open_site(site.repo, site.name)
+
+
+def rebirth(site: Site) -> None:
+    """Record another baseline, for an experiment in which nothing has been measured."""
+    _hold_commits(site)
+    site.ledger.append(site.created, author="user")
+
+
+def _hold_commits(site: Site) -> None:
+    site.repo.set_ref(f"{site.refs}/attempts/0", site.created.baseline)
+    if site.created.inherited:
+        site.repo.set_ref(f"{site.refs}/inherited", site.created.inherited)
 
 
 def unmeasured(site: Site, objective: Objective) -> Epoch:

@@ -6,7 +6,7 @@ from statistics import stdev
 
 from ar import files
 from ar.errors import ArError
-from ar.experiment import folder, furnish
+from ar.experiment import birth, folder, furnish
 from ar.experiment.bench import Bench
 from ar.experiment.calibration import Unmeasurable, calibrate, first_run, record, typical
 from ar.experiment.site import Site
@@ -94,6 +94,10 @@ def _champion_meets(site: Site, epoch: Epoch, goal: Constraint) -> bool:
 
 def _first(site: Site, asked: Config, blank: Epoch) -> tuple[Config, Epoch]:
     """Measure an experiment that began without a measurement, as one taken over from another tool does."""
+    if (
+        site.history.created() != site.created
+    ):  # another process saw the checkout move; what is measured counts
+        birth.rebirth(site)
     _, lacking = checkout.snapshot(site.repo, ())
     with jobs.turn(alone=True):
         config, bench, runs, _ = furnish.first_that_works(site, asked, lacking, lambda _: None)

@@ -7,6 +7,7 @@ from ar.errors import ArError
 from ar.experiment.site import Site, names, open_site, pick
 from ar.git.checkout import FOLDER
 from ar.git.repo import Repo, discover
+from ar.records import Epoch
 
 
 def find_site(start: Path, wanted: str | None) -> Site:
@@ -44,12 +45,14 @@ def _known(repo: Repo, start: Path) -> dict[str, Path | None]:
 
 
 def _open(repo: Repo, name: str, folder: Path | None, start: Path) -> Site:
-    if not folder:
-        return open_site(repo, name)
-    from ar.experiment.importing import (
-        adopt,
-    )  # it brings in the engine, which `status` otherwise does without
+    site = None if folder else open_site(repo, name)
+    if site and site.ledger.last(Epoch, imported=False):
+        return site
+    from ar.experiment import importing  # it brings in the engine, which `status` otherwise does without
 
+    if site:
+        return importing.catch_up(site)
+    assert folder
     project = folder.parents[2]
     in_home = not project.is_relative_to(repo.root)
-    return adopt(start.absolute() if in_home else project, name, user_scope=in_home)
+    return importing.adopt(start.absolute() if in_home else project, name, user_scope=in_home)

@@ -39,12 +39,16 @@ def read(site: Site) -> Config:
     stored = site.ledger.last(Settings)
     if stored:
         _restore(site, stored.record)
-    plan = files.read_text(site.folder / CURRICULUM, 1 << 20) if (site.folder / CURRICULUM).exists() else ""
-    settings = Settings(files.read_text(site.folder / CONFIG), files.read_text(site.folder / PROGRAM), plan)
+    settings = on_disk(site)
     config = in_force(site, settings)
     if not stored or stored.record != settings:
         site.ledger.append(settings, author="user")
     return config
+
+
+def on_disk(site: Site) -> Settings:
+    plan = files.read_text(site.folder / CURRICULUM, 1 << 20) if (site.folder / CURRICULUM).exists() else ""
+    return Settings(files.read_text(site.folder / CONFIG), files.read_text(site.folder / PROGRAM), plan)
 
 
 def recorded(site: Site) -> Settings:

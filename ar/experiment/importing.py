@@ -1,6 +1,7 @@
 """Taking in other tools' work: a log, or a whole autoresearch-agent folder."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -77,11 +78,7 @@ def adopt(project: Path, name: str, *, user_scope: bool) -> Site:
             return open_site(site.repo, name)
         text, results = files.read_text(site.folder / folder.CONFIG), site.folder / folder.RESULTS
         config = configs.parse(text, site.folder / folder.CONFIG)
-        site = birth.with_baseline(site, folder.targets(site, config))
-        tip = site.repo.resolve(f"refs/heads/{site.branch}")
-        site = replace(
-            site, created=replace(site.created, inherited=_inherited(site, config, tip) if tip else "")
-        )
+        site, tip = _from_the_checkout(site, config)
         # A command that changes to where the checkout was on another machine means this checkout.
         if (moved := re.match(r"cd\s+(/[^\s;&]+)", config.evaluate_cmd)) and not Path(moved[1]).exists():
             site = replace(site, created=replace(site.created, root=moved[1].rstrip("/")))
@@ -93,13 +90,50 @@ def adopt(project: Path, name: str, *, user_scope: bool) -> Site:
         log = Log((Segment(config.metric, config.metric_direction, ()),), (), ())
         if results.exists() and results.read_bytes().strip():
             log = read_log(results, direction=config.metric_direction)
-            backups = (results.with_name(f"{results.name}.bak{n or ''}") for n in range(1000))
-            files.write_atomic(next(path for path in backups if not path.exists()), results.read_bytes())
+            files.back_up(results)
         _record(site, results, log)
         site = birth.publish(site)
-    if tip:
-        site.repo.set_ref(f"{site.refs}/branch", tip)  # so that kept changes go on from there
+    _go_on_from(site, tip)
     return site
+
+
+def catch_up(site: Site) -> Site:
+    """Until something is measured, the checkout, the other tool's branch and its log may all move on."""
+    if files.is_locked(site.lock("epoch")):
+        return site  # it is being measured now
+    with files.locked(site.lock("epoch")), suppress(ArError):  # the first task reports a bad config or log
+        results, path = site.folder / folder.RESULTS, site.folder / folder.CONFIG
+        if not (site.history.epoch().record.imported and path.exists()):
+            return site
+        config, head = configs.parse(files.read_text(path), path), site.repo.line("rev-parse", "HEAD")
+        now, tip = _from_the_checkout(replace(site, created=replace(site.created, head=head)), config)
+        if _contents(now) != _contents(site):
+            birth.rebirth(site := now)
+        _go_on_from(site, tip)
+        content = results.read_bytes() if results.exists() else b""
+        if any(each.file == results.name for each in _beginnings(site, content)):
+            into_existing(site, results, None, config.metric_direction)
+    return site
+
+
+def _from_the_checkout(site: Site, config: Config) -> tuple[Site, str | None]:
+    """With its baseline and what it inherits as they are now. Also returns the tip of the other tool's branch."""
+    site = birth.with_baseline(site, folder.targets(site, config))
+    tip = site.repo.resolve(f"refs/heads/{site.branch}")
+    inherited = _inherited(site, config, tip) if tip else ""
+    return replace(site, created=replace(site.created, inherited=inherited)), tip
+
+
+def _contents(site: Site) -> list[str]:
+    created = site.created
+    return [created.head, *(trees.tree_of(site.repo, c) for c in (created.baseline, created.inherited) if c)]
+
+
+def _go_on_from(site: Site, tip: str | None) -> None:
+    """Kept changes extend the branch, which stays the user's."""
+    if tip:
+        site.repo.set_ref(f"{site.refs}/theirs", tip)
+        site.repo.set_ref(f"{site.refs}/branch", tip)
 
 
 def _inherited(site: Site, config: Config, tip: str) -> str:
@@ -130,18 +164,30 @@ def _program(name: str, config: Config) -> str:
 
 
 def _record(site: Site, path: Path, log: Log) -> None:
-    imported = Imported(path.name, digest(path.read_bytes() if path.exists() else b""), log.skipped)
+    content, rows = path.read_bytes() if path.exists() else b"", sum(len(each.rows) for each in log.segments)
+    imported = Imported(path.name, digest(content), log.skipped, len(content), rows)
     if site.ledger.last(Imported, digest=imported.digest):
-        raise ArError(f"{path} has been imported into {site.name} already.")
+        raise ArError(
+            f"{path} has been imported into {site.name} already. To read it another way, pick a new name."
+        )
+    known = max((each.rows for each in _beginnings(site, content)), default=0)
     source = site.ledger.append(imported, author="user").id
     for segment in log.segments:
-        _record_segment(site, segment, source)
+        if not known or known < len(segment.rows):
+            _record_segment(site, segment, source, known)
+        known = max(0, known - len(segment.rows))
 
 
-def _record_segment(site: Site, segment: Segment, source: str) -> None:
+def _beginnings(site: Site, content: bytes) -> list[Imported]:
+    """The imported files with which this one starts."""
+    earlier = (entry.record for entry in site.ledger.find(Imported))
+    return [each for each in earlier if digest(content[: each.bytes]) == each.digest]
+
+
+def _record_segment(site: Site, segment: Segment, source: str, known: int) -> None:
     first = next((row for row in segment.rows if row.is_baseline and row.value is not None), None)
     numbered = list(
-        enumerate((row for row in segment.rows if row is not first), site.history.last_number() + 1)
+        enumerate((row for row in segment.rows[known:] if row is not first), site.history.last_number() + 1)
     )
 
     def version(row: Row | None) -> Version:
@@ -153,6 +199,10 @@ def _record_segment(site: Site, segment: Segment, source: str) -> None:
     samples = ({segment.metric: parent.value},) if segment.best else ()
     epoch = replace(epoch, baseline=parent, start=version(segment.best), samples=samples, imported=True)
     site.ledger.append(epoch, source=source)
+    earlier = [
+        row for row in segment.rows[:known] if row.outcome == Outcome.ACCEPTED and row.value is not None
+    ]
+    parent = version(earlier[-1]) if earlier else parent
     for number, row in numbered:
         lease = Leased("import", TaskKind.PROPOSE, epoch.number, parent)
         answer = Answer(row.description, row.hypothesis, reflection=row.learned)

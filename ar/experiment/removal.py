@@ -16,7 +16,7 @@ class Removed:
     folder: Path | None
     """Where the user's own files now are."""
     branch_tip: str | None
-    """Of the branch, if it was deleted. One that the user has moved or checked out stays."""
+    """Of the branch, if it was deleted. One that the user had before, has moved or has checked out stays."""
 
 
 def remove(site: Site) -> Removed:
@@ -35,6 +35,7 @@ def remove(site: Site) -> Removed:
         ours = tip == repo.resolve(f"{site.refs}/branch") and branch not in checkout.checked_out_branches(
             repo
         )
+        ours = ours and not repo.resolve(f"{site.refs}/theirs")
         if tip and ours:
             repo.read("update-ref", "-d", branch, tip)
         repo.delete_refs(site.refs + "/")

@@ -36,7 +36,10 @@ def refresh(site: Site, config: Config) -> None:
         epoch, decided, promoted = (entry.seq if entry else 0 for entry in latest)
         results = site.folder / folder.RESULTS
         if seen.get("epoch") != epoch or seen.get("stamp") != _stamp(results):
-            files.write_atomic(results, "".join(_all_rows(site)).encode())
+            ours = "".join(_all_rows(site)).encode()
+            if results.exists() and set(results.read_bytes().splitlines()) - set(ours.splitlines()):
+                files.back_up(results)  # somebody else wrote to it
+            files.write_atomic(results, ours)
         elif seen["decided"] != decided:
             with results.open("a", encoding="utf-8") as file:
                 file.writelines(map(_attempt_row, site.history.attempts(after=seen["decided"])))

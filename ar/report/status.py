@@ -4,9 +4,10 @@ import time
 from dataclasses import dataclass
 
 from ar import files
+from ar.experiment.claim import claim
 from ar.experiment.site import Site
 from ar.records import Decision, Direction, LoopStarted, LoopStopped, LoopWaiting, Outcome, State
-from ar.store.proof import Proof, proof
+from ar.store.proof import Proof
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def status(site: Site) -> Status:
         cost_usd=None if spent.total_unpriced and not spent.total_usd else spent.total_usd,
         unpriced_calls=spent.total_unpriced,
         branch=site.branch,
-        audit=proof(history),
+        audit=claim(site),
     )
 
 
