@@ -53,11 +53,7 @@ def first_that_works(
 def furnishings(site: Site, asked: Config, lacking: list[str]) -> Iterator[tuple[Config, str]]:
     root, users_path = site.repo.root, os.environ.get("PATH", os.defpath)
     named = site.from_root((*asked.copy, *asked.link), "path")
-    free = [
-        p
-        for p in lacking
-        if not checkout.is_within(p, named) and not any(checkout.is_within(n, [p]) for n in named)
-    ]
+    free = [p for p in lacking if not checkout.overlaps(p, named)]
     # An environment that the user has not activated is still the likeliest home of their packages.
     environments = [root / path / "bin" for path in lacking if provisions.is_python_environment(root / path)]
     paths = dict.fromkeys(

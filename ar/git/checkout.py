@@ -28,6 +28,11 @@ def is_within(path: str, folders: Iterable[str]) -> bool:
     return any(not folder or path == folder or path.startswith(folder + "/") for folder in folders)
 
 
+def overlaps(path: str, others: Iterable[str]) -> bool:
+    """Whether it lies within one of them, or one of them within it."""
+    return any(is_within(path, [other]) or is_within(other, [path]) for other in others)
+
+
 def snapshot(repo: Repo, targets: Sequence[str]) -> tuple[str, list[str]]:
     """The tree of the checkout as it is now, and the paths in the checkout that the tree lacks.
 

@@ -174,9 +174,7 @@ class Worktree:
         """`git clean` does not look into their folders."""
         listed = names(self._git("ls-files", "-z", "--stage")) if (self.path / ".gitmodules").exists() else []
         for path in (entry.split("\t", 1)[1] for entry in listed if entry.startswith(trees.SUBMODULE)):
-            if not checkout.is_within(path, keep) and not any(
-                checkout.is_within(each, [path]) for each in keep
-            ):
+            if not checkout.overlaps(path, keep):
                 files.remove(self.path / path)
                 (self.path / path).mkdir(parents=True)
 
