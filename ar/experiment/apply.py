@@ -46,7 +46,8 @@ def apply(site: Site, *, preview: bool = False, minimal: bool = False) -> Applie
             "folder. Move it and apply again, or use --branch."
         )
     diff = trees.patch(repo, ours, merged.tree).decode(errors="replace")
-    warnings = _warnings(site, champion) if changes else ()
+    found = claim(site)
+    warnings = _warnings(site, champion, found) if changes else ()
     if not preview:
         _write(site, changes)
         repo.set_ref(f"{site.refs}/applied", champion)
@@ -55,7 +56,7 @@ def apply(site: Site, *, preview: bool = False, minimal: bool = False) -> Applie
         diff,
         bool(changes) and not preview,
         warnings,
-        claim(site),
+        found,
     )
 
 
@@ -63,7 +64,7 @@ def to_branch(site: Site, name: str, *, preview: bool = False, minimal: bool = F
     """A new branch on the user's HEAD, with a commit for each kept change and the evidence in its message."""
     repo, champion, ref = site.repo, _chosen(site, minimal), f"refs/heads/{name}"
     branches = repo.line("for-each-ref", "--format=%(refname)", "refs/heads").split()
-    taken = checkout.is_within(ref, branches) or any(checkout.is_within(each, [ref]) for each in branches)
+    taken = checkout.overlaps(ref, branches)
     if taken or repo.run("check-ref-format", ref)[0] or name in ("HEAD", "@") or name.startswith("-"):
         raise ArError(f"{name!r} is taken, or is not a name for a branch. Pick another.")
     head, found = repo.line("rev-parse", "HEAD"), claim(site)
@@ -92,7 +93,7 @@ def to_branch(site: Site, name: str, *, preview: bool = False, minimal: bool = F
     if written := bool(paths) and not preview:
         repo.read("update-ref", ref, tip, "")
     diff = trees.patch(repo, head, tip).decode(errors="replace")
-    return Applied(paths, diff, written, _warnings(site, champion), found, name)
+    return Applied(paths, diff, written, _warnings(site, champion, found), found, name)
 
 
 def _bases(site: Site) -> list[str]:
@@ -136,8 +137,8 @@ def _kept_steps(site: Site, base: str, champion: str) -> list[tuple[str, str]]:
     return steps
 
 
-def _warnings(site: Site, champion: str) -> tuple[str, ...]:
-    found, warnings = claim(site), []
+def _warnings(site: Site, champion: str, found: Proof | None) -> tuple[str, ...]:
+    warnings = []
     config, epoch, stage = folder.read(site), site.history.epoch().record, folder.stage(site)
     if config.spec and not config.checks_cmd:  # a build with nothing to optimise claims no gain
         warnings += [f"The build is not finished: it is at {stage.name}."] if stage else []

@@ -94,9 +94,8 @@ def _champion_meets(site: Site, epoch: Epoch, goal: Constraint) -> bool:
 
 def _first(site: Site, asked: Config, blank: Epoch) -> tuple[Config, Epoch]:
     """Measure an experiment that began without a measurement, as one taken over from another tool does."""
-    if (
-        site.history.created() != site.created
-    ):  # another process saw the checkout move; what is measured counts
+    # Another process may have seen the checkout move. What is measured counts.
+    if site.history.created() != site.created:
         birth.rebirth(site)
     _, lacking = checkout.snapshot(site.repo, ())
     with jobs.turn(alone=True):
@@ -115,6 +114,30 @@ def _first(site: Site, asked: Config, blank: Epoch) -> tuple[Config, Epoch]:
     if changed:
         files.write_atomic(path, configs.amend(files.read_text(path), config, changed).encode())
     return config, record(bench, config, start.attempt, runs, baseline)
+
+
+def _in_bounds(protocol: Protocol, runs: list[Run]) -> bool:
+    return all(bound.allows(typical(runs, bound.metric)) for bound in protocol.constraints)
+
+
+def _calibrate_starts(
+    bench: Bench, starts: list[tuple[int, str]], most: int
+) -> tuple[list[tuple[int, list[Run]]], list[Unmeasurable]]:
+    """Of these attempts and their commits: the first that works, the first within bounds, and the original."""
+    calibrated: list[tuple[int, list[Run]]] = []
+    failures: list[Unmeasurable] = []
+    for attempt, commit in starts:
+        original = commit == bench.site.created.baseline
+        settled = any(_in_bounds(bench.protocol, runs) for _, runs in calibrated)
+        if (attempt and len(failures) >= MAX_FAILURES) or (settled and not original):
+            continue
+        try:
+            run = first_run(bench, commit)
+            if not calibrated or original or _in_bounds(bench.protocol, [run]):
+                calibrated.append((attempt, calibrate(bench, run, most)))
+        except Unmeasurable as failure:
+            failures.append(failure)
+    return calibrated, failures
 
 
 def _reopen(site: Site, config: Config, old: Epoch, protocol: Protocol) -> Epoch:
@@ -140,24 +163,10 @@ def _reopen(site: Site, config: Config, old: Epoch, protocol: Protocol) -> Epoch
         (0, original),
     ]
 
-    def in_bounds(each: tuple[int, list[Run]]) -> bool:
-        return all(bound.allows(typical(each[1], bound.metric)) for bound in protocol.constraints)
-
     files.remove(site.cache / "copies")
     try:
         with jobs.turn(alone=True):
-            calibrated: list[tuple[int, list[Run]]] = []
-            failures: list[Unmeasurable] = []
-            for attempt, commit in starts:
-                if attempt and len(failures) >= MAX_FAILURES:
-                    continue
-                if commit == original or not any(map(in_bounds, calibrated)):
-                    try:
-                        run = first_run(bench, commit)
-                        if not calibrated or commit == original or in_bounds((attempt, [run])):
-                            calibrated.append((attempt, calibrate(bench, run, config.calibration_runs)))
-                    except Unmeasurable as failure:
-                        failures.append(failure)
+            calibrated, failures = _calibrate_starts(bench, starts, config.calibration_runs)
     finally:
         bench.remove()
     if not calibrated:
@@ -168,7 +177,7 @@ def _reopen(site: Site, config: Config, old: Epoch, protocol: Protocol) -> Epoch
             * bool(config.spec)
         )
     # Code that is out of bounds is no start and no yardstick, however well it scores.
-    calibrated = list(filter(in_bounds, calibrated)) or calibrated[:1]
+    calibrated = [each for each in calibrated if _in_bounds(protocol, each[1])] or calibrated[:1]
     (start, runs), (first, first_runs) = calibrated[0], calibrated[-1]
     baseline = Version(first, first_runs[0].commit, typical(first_runs, metric))
     gain = noise.Scale(protocol.objective.direction, relative=False).gain

@@ -69,13 +69,12 @@ def options_for(site: Site, given: dict[str, Any], base: LoopOptions | None = No
 def _check_knobs(site: Site) -> None:
     """A kept change may have removed a knob. One that the original code lacks too is mistyped."""
     config, champion = folder.read(site), site.history.champion(site.history.epoch().record).commit
+    targets = folder.targets(site, config)
     for spec in config.knobs:
         try:
-            knob_files.locate(
-                site.repo, champion or site.created.baseline, folder.targets(site, config), [spec]
-            )
+            knob_files.locate(site.repo, champion or site.created.baseline, targets, [spec])
         except ArError:
-            knob_files.locate(site.repo, site.created.baseline, folder.targets(site, config), [spec])
+            knob_files.locate(site.repo, site.created.baseline, targets, [spec])
 
 
 def _check(options: LoopOptions) -> None:
